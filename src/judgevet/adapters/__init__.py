@@ -1,0 +1,1 @@
+"""Where judgevet meets the outside world."""

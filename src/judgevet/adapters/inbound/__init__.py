@@ -1,0 +1,1 @@
+"""Interfaces that users call: they parse, call and render, with no rules of their own."""

@@ -1,0 +1,193 @@
+"""Typed answers, and the one check that an answer fits its question.
+
+Values stay as the provider sent them: nothing is rounded or renormalised. None stands for a value that the provider
+left out.
+"""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import asdict, force_setattr
+
+from judgevet.errors import ProviderResponseError
+from judgevet.questions import Choice, Noul, Question, Questions, Wording, type_name
+
+# Hosted services round each value to two decimals, so a sum or a comparison can be off by that much.
+ROUNDING = 0.01 + 1e-9
+
+
+class NoulAnswer(Struct, frozen=True, gc=False, tag_field="type", tag="noul"):
+    """The probability of yes."""
+
+    noul: float
+
+    def __post_init__(self) -> None:
+        if type(self.noul) is not float or not 0.0 <= self.noul <= 1.0:
+            force_setattr(self, "noul", _number(self.noul, "noul"))
+
+
+class ChoiceAnswer(Struct, frozen=True, tag_field="type", tag="choice"):
+    choice: str
+    confidence: float | None = None
+    probabilities: dict[str, float] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.choice, str):
+            raise TypeError("choice must be a string")
+        _settle_distribution(self)
+        if self.probabilities and self.choice not in self.probabilities:
+            raise ValueError("the chosen label has no probability")
+
+
+class ScoreAnswer(Struct, frozen=True, tag_field="type", tag="score"):
+    """`score` is the expected level, from 0 to the last level's position."""
+
+    score: float
+    confidence: float | None = None
+    legend: dict[int, Any] | None = None
+    probabilities: dict[int, float] | None = None
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "legend", dict(self.legend) if self.legend else None)
+        _settle_distribution(self)
+        if any(type(level) is not int for level in (*(self.legend or ()), *(self.probabilities or ()))):
+            raise TypeError("legend and probabilities must be keyed by int")
+        force_setattr(self, "score", _number(self.score, "score", max(self.legend) if self.legend else 1e9))
+
+
+Answer = NoulAnswer | ChoiceAnswer | ScoreAnswer
+
+
+class Usage(Struct, frozen=True, gc=False):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+    def __post_init__(self) -> None:
+        for count in (self.input_tokens, self.output_tokens):
+            if count is not None:
+                if type(count) is not int:
+                    raise TypeError("a token count must be an int or None")
+                if count < 0:
+                    raise ValueError("a token count cannot be negative")
+
+
+class SystemOneResponse(Struct, frozen=True):
+    """A provider's reply. `model` is the resolved model, which may differ from the name that was asked for."""
+
+    model: str
+    usage: Usage = Usage()
+    answers: dict[str, Answer] = field(default_factory=dict)
+    seen_in_training: bool = False
+    request_id: str | None = None
+    cached: bool = False
+
+    @property
+    def nouls(self) -> dict[str, NoulAnswer]:
+        return {name: answer for name, answer in self.answers.items() if isinstance(answer, NoulAnswer)}
+
+    @property
+    def choices(self) -> dict[str, ChoiceAnswer]:
+        return {name: answer for name, answer in self.answers.items() if isinstance(answer, ChoiceAnswer)}
+
+    @property
+    def scores(self) -> dict[str, ScoreAnswer]:
+        return {name: answer for name, answer in self.answers.items() if isinstance(answer, ScoreAnswer)}
+
+
+def choice_answer(probabilities: Mapping[str, float]) -> ChoiceAnswer:
+    """The likeliest label, with confidence by TypeSafe's formula: 0 for a flat distribution, 1 for a certain one."""
+    label = max(probabilities, key=probabilities.__getitem__)
+    count = len(probabilities)
+    confidence = (count * probabilities[label] - 1) / (count - 1)
+    return ChoiceAnswer(label, min(1.0, max(0.0, confidence)), dict(probabilities))
+
+
+def score_answer(levels: Sequence[Wording], probabilities: Sequence[float]) -> ScoreAnswer:
+    """The expected level, with confidence by TypeSafe's formula: the spread around the mode, against a flat one's."""
+    by_level = dict(enumerate(probabilities))
+    last = len(levels) - 1
+    mode = max(by_level, key=by_level.__getitem__)
+    spread = sum(share * abs(level - mode) for level, share in by_level.items())
+    flat_spread = sum(abs(level - last / 2) for level in by_level) / len(levels)
+    score = min(float(last), expected_level(by_level))
+    return ScoreAnswer(score, max(0.0, 1 - spread / flat_spread), dict(enumerate(levels)), by_level)
+
+
+def expected_level(probabilities: Mapping[int, float]) -> float:
+    return sum(level * share for level, share in probabilities.items())
+
+
+def misfit(question: Question, answer: object) -> str | None:
+    """Why `answer` cannot be an answer to `question`, or None when it can."""
+    if isinstance(question, Noul):
+        if isinstance(answer, NoulAnswer):
+            return None
+    elif isinstance(question, Choice):
+        if isinstance(answer, ChoiceAnswer):
+            return _choice_misfit(question.criteria, answer)
+    elif isinstance(answer, ScoreAnswer):
+        return _score_misfit(len(question.criteria), answer)
+    return "is missing" if answer is None else f"is not a {type_name(question)} answer"
+
+
+def check_response(response: object, questions: Questions) -> SystemOneResponse:
+    """The response with one fitting answer to each question, in the questions' order."""
+    if not isinstance(response, SystemOneResponse) or not isinstance(response.answers, Mapping):
+        raise ProviderResponseError("the provider did not return a SystemOneResponse")
+    if not (isinstance(response.model, str) and response.model and isinstance(response.usage, Usage)):
+        raise ProviderResponseError("the provider's response needs a model name and a Usage")
+    answers = response.answers
+    for name, question in questions.items():
+        if fault := misfit(question, answers.get(name)):
+            raise ProviderResponseError(f"the answer to {name!r} {fault}, so there is no verdict")
+    if list(answers) == list(questions):
+        return response
+    return SystemOneResponse(**{**asdict(response), "answers": {name: answers[name] for name in questions}})
+
+
+def _choice_misfit(labels: Mapping[str, object], answer: ChoiceAnswer) -> str | None:
+    shares = answer.probabilities
+    if answer.choice not in labels or (shares and not shares.keys() <= labels.keys()):
+        return "names a label that the question does not offer"
+    if shares and shares[answer.choice] < max(shares.values()) - ROUNDING:
+        return "selects a label that is not the most probable one"
+    return None
+
+
+def _score_misfit(count: int, answer: ScoreAnswer) -> str | None:
+    levels = set(range(count))
+    on_scale = (
+        answer.score <= count - 1
+        and (answer.legend is None or answer.legend.keys() == levels)
+        and (answer.probabilities is None or answer.probabilities.keys() <= levels)
+    )
+    return None if on_scale else f"is not on the question's scale of 0 to {count - 1}"
+
+
+def _number(value: object, name: str, most: float = 1.0) -> float:
+    if type(value) is not float:
+        if isinstance(value, bool) or not isinstance(value, Real):
+            raise TypeError(f"{name} must be a number")
+        value = int(value) if isinstance(value, Integral) else float(value)
+    assert isinstance(value, float | int)
+    if not 0 <= value <= most:
+        raise ValueError(f"{name} must be between 0 and {most:g}")
+    return value
+
+
+def _settle_distribution(answer: ChoiceAnswer | ScoreAnswer) -> None:
+    if answer.confidence is not None:
+        force_setattr(answer, "confidence", _number(answer.confidence, "confidence"))
+    if not answer.probabilities:
+        force_setattr(answer, "probabilities", None)
+        return
+    shares: dict[Any, float] = dict(answer.probabilities.items())
+    values = shares.values()
+    # The quick test runs in C; only an unusual distribution is walked value by value.
+    if {*map(type, values)} != {float} or min(values) < 0 or max(values) > 1:
+        shares = {key: _number(share, "a probability") for key, share in shares.items()}
+    if not abs(sum(values) - 1) <= ROUNDING * (1 + len(shares) / 2):
+        raise ValueError("probabilities must sum to 1")
+    force_setattr(answer, "probabilities", shares)

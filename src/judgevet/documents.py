@@ -1,0 +1,130 @@
+"""JSON as judgevet reads and writes it: strict, in the author's order, and with nothing lost unnoticed."""
+
+import json
+import math
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from judgevet import limits
+from judgevet.errors import InputError
+
+TOO_DEEP = f"is nested more than {limits.DEPTH} levels deep; flatten it"
+
+
+class RepeatedKeys(dict[str, Any]):
+    """An object in which a key came twice. Its reader decides what that means, and knows the place to name."""
+
+
+class ExactNumber(float):
+    """A number that keeps its spelling, which a float alone would change: 19.90, 1e5, or forty digits."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    return members if len(members) == len(pairs) else RepeatedKeys(members)
+
+
+def _fraction(text: str) -> float:
+    value = float(text)
+    if repr(value) == text:
+        return value
+    exact = ExactNumber(value)
+    exact.text = text
+    return exact
+
+
+def _spelling(value: object) -> object:
+    if isinstance(value, ExactNumber):
+        return msgspec.Raw(value.text)
+    if isinstance(value, Mapping):
+        return dict(value)
+    # Subclasses, such as NumPy's, which msgspec does not take for their base.
+    return next(base(value) for base in (str, float, int) if isinstance(value, base))
+
+
+_decoder = json.JSONDecoder(object_pairs_hook=_object, parse_float=_fraction)
+encode = msgspec.json.Encoder(enc_hook=_spelling).encode
+
+
+def load_json(text: str) -> Any:
+    try:
+        return _decoder.decode(text.removeprefix("\ufeff"))
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
+    except RecursionError:
+        raise InputError(f"the JSON {TOO_DEEP}", kind="too_deep") from None
+    except ValueError:
+        raise InputError("the JSON holds an integer too long to read; write it as a string") from None
+
+
+def check_json(value: object, place: str, depth: int = 0) -> None:
+    """Refuse what JSON cannot carry, which an encoder would silently turn into null or drop."""
+    if isinstance(value, str):
+        if not value.isascii():
+            try:
+                value.encode()
+            except UnicodeEncodeError:
+                raise InputError(f"{place} is not valid Unicode text; save it as UTF-8") from None
+    elif isinstance(value, Mapping | list | tuple):
+        if depth >= limits.DEPTH:
+            raise InputError(f"{place.partition('[')[0]} {TOO_DEEP}", kind="too_deep")
+        if isinstance(value, RepeatedKeys):
+            raise InputError(f"{place} repeats a key; keep one of the two", kind="repeated_key")
+        for key, member in value.items() if isinstance(value, Mapping) else enumerate(value):
+            if isinstance(key, str):
+                check_json(key, place)
+            elif type(key) is not int:
+                raise InputError(f"{place} has a key that is not a string")
+            check_json(member, f"{place}[{key!r:.40}]", depth + 1)
+    elif isinstance(value, float):
+        if not math.isfinite(value) and not isinstance(value, ExactNumber):
+            raise InputError(f"{place} is NaN or infinite, which JSON cannot carry; use null or a string")
+    elif value is not None and not isinstance(value, int):
+        raise InputError(f"{place} is a {type(value).__name__}, which JSON cannot carry; convert it first")
+
+
+def members(value: object, place: str) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{place} must be a JSON object")
+    if isinstance(value, RepeatedKeys):
+        raise InputError(f"{place} repeats a key; keep one of the two")
+    return value
+
+
+def fields(
+    value: object, place: str, required: Collection[str], optional: Collection[str] = (), *, quote: bool = True
+) -> Mapping[str, Any]:
+    """An object with just these fields. Without `quote`, an unknown one is named by its position."""
+    found = members(value, place)
+    allowed = (*required, *optional)
+    for position, key in enumerate(found, 1):
+        if key not in allowed:
+            which = f"{key!r:.40}" if quote else f"(number {position})"
+            hint = suggestion(key, allowed) or f"; the fields are {', '.join(allowed)}"
+            raise InputError(f"{place} has an unknown field {which}{hint}")
+    for key in required:
+        if key not in found:
+            raise InputError(f"{place} needs the field {key!r}")
+    return found
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    by_folded = {name.casefold(): name for name in known}
+    close = get_close_matches(str(word)[:100].casefold(), by_folded, n=1)
+    return f"; did you mean {by_folded[close[0]]!r}?" if close else ""
+
+
+def fingerprint(value: object) -> str:
+    """128 bits of the SHA-256 of `value` as compact JSON. Order counts, since it can change a model's answer."""
+    import hashlib
+
+    return hashlib.sha256(encode(value)).hexdigest()[:32]

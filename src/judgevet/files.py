@@ -1,0 +1,104 @@
+"""Reading and writing users' files: bounded, in the encoding they were saved in, and never half-written."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from io import StringIO
+from pathlib import Path
+from typing import BinaryIO
+
+import webencodings
+
+from judgevet import limits
+from judgevet.errors import InputError, writing
+
+PathLike = str | os.PathLike[str]
+STDIN = "-"
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a file, or stdin for "-". A failure does not repeat the path, which for a policy is private."""
+    try:
+        with nullcontext(sys.stdin.buffer) if path == STDIN else open(path, "rb") as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"cannot read the file: {error.strerror or type(error).__name__}") from None
+
+
+def read_bytes(path: PathLike, limit: int) -> bytes:
+    with reading(path) as file:
+        data = file.read(limit + 1)
+    if len(data) > limit:
+        raise InputError(f"the file is over the limit of {limits.size_text(limit)}", kind="too_long")
+    return data
+
+
+def read_text(path: PathLike, limit: int, encoding: str | None = None) -> str:
+    """A file's text. A byte order mark decides the encoding; without one it is `encoding`, or UTF-8."""
+    with _decoding(encoding) as fallback:
+        return _without_nuls(webencodings.decode(read_bytes(path, limit), fallback, errors="strict")[0])
+
+
+def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[str]:
+    """A text file's lines with their endings, streamed."""
+    with reading(path) as file, _decoding(encoding) as fallback:
+        chunks, _ = webencodings.iter_decode(iter(partial(file.read, limits.MIB), b""), fallback, errors="strict")
+        rest = ""
+        for chunk in chunks:
+            *lines, rest = StringIO(rest + _without_nuls(chunk), newline="")
+            yield from lines
+            if len(rest) > limits.STATE_BYTES:
+                raise InputError(f"a line is over the limit of {limits.size_text(limits.STATE_BYTES)}", kind="too_long")
+        if rest:
+            yield rest
+
+
+@contextmanager
+def replacing(path: PathLike, *, private: bool = True) -> Iterator[BinaryIO]:
+    """Write a file that takes the place of `path` only once it is whole."""
+    target = Path(os.path.realpath(path))
+    with writing(os.fspath(path)):
+        if target.exists() and not target.is_file():  # a device or a pipe must not be renamed over
+            with open(path, "wb") as file:
+                yield file
+            return
+        draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
+        try:
+            with open(draft, "wb", limits.MIB, opener=open_private if private else None) as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def open_private(path: PathLike, flags: int) -> int:
+    """An opener for files that only their owner may read."""
+    return os.open(path, flags, 0o600)
+
+
+@contextmanager
+def _decoding(encoding: str | None) -> Iterator[str]:
+    name = encoding or "utf-8"
+    if webencodings.lookup(name) is None:
+        raise InputError("--encoding names no known encoding; try windows-1252, latin1, utf-16le or shift_jis")
+    try:
+        yield name
+    except UnicodeError:
+        raise InputError(
+            f"the file is not {name} text; save it as UTF-8, or name the encoding of a state or table with "
+            "--encoding (windows-1252, for example)"
+        ) from None
+
+
+def _without_nuls(text: str) -> str:
+    if "\0" in text:
+        raise InputError(
+            "the file holds NUL characters, so it is not text, or is UTF-16 with no byte order mark; "
+            "save it as UTF-8, or give --encoding utf-16le"
+        )
+    return text

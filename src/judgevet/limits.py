@@ -1,0 +1,19 @@
+"""Sizes past which input is refused. docs/limits.md states the same figures."""
+
+MIB = 1 << 20
+
+DEPTH = 64
+STATE_BYTES = 32 * MIB
+DEFINITION_BYTES = 4 * MIB  # a questions file or a policy
+QUESTIONS = 1000
+LABELS = 255
+LEVELS = 10
+MANIFEST_BYTES = 1 * MIB
+IMAGES = 16
+IMAGE_BYTES = 8 * MIB
+TOTAL_IMAGE_BYTES = 32 * MIB
+REPLY_BYTES = 16 * MIB
+
+
+def size_text(size: int) -> str:
+    return f"{size // MIB} MiB" if size % MIB == 0 else f"{size:,} bytes"

@@ -1,0 +1,97 @@
+"""The one evaluator. An answer that does not fit its question is an error, never a pass or a fail."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from judgevet.answers import Answer, misfit
+from judgevet.errors import PolicyAnswerError, PolicyDefinitionError
+from judgevet.policy.clauses import Clause
+from judgevet.policy.validation import BoundRule, ValidatedPolicy
+
+Result = Literal["pass", "review", "fail"]
+
+
+class RuleReport(Struct, frozen=True, gc=False, omit_defaults=True, rename={"passed": "pass"}):
+    """`result` is set only for a rule that has a review predicate."""
+
+    question: str
+    passed: bool
+    detail: str
+    result: Result | None = None
+
+    @property
+    def outcome(self) -> Result:
+        return "pass" if self.passed else self.result or "fail"
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+
+class PolicyReport(Struct, frozen=True, gc=False):
+    rules: tuple[RuleReport, ...]
+
+    @property
+    def result(self) -> Result:
+        result: Result = "pass" if self.rules else "fail"
+        for rule in self.rules:
+            if not rule.passed:
+                if rule.result != "review":
+                    return "fail"
+                result = "review"
+        return result
+
+    @property
+    def passed(self) -> bool:
+        return self.result == "pass"
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def to_json(self) -> dict[str, Any]:
+        return {"result": self.result, "rules": self.rules}
+
+
+def evaluate_policy(
+    policy: ValidatedPolicy, answers: Mapping[str, Answer], *, model: str | None = None
+) -> PolicyReport:
+    """Apply every rule. A certified policy also needs `model`, the resolved model that gave the answers."""
+    if not isinstance(policy, ValidatedPolicy):
+        raise PolicyDefinitionError("the policy is not validated; call validate_policy(policy, questions) first")
+    if policy._policy.certificate is not None:
+        policy._policy.certificate.check_model(model)
+    reports: tuple[RuleReport, ...] = ()
+    for bound in policy._bound:
+        reports += (evaluate_rule(bound, answers.get(bound.name)),)
+    return PolicyReport(reports)
+
+
+def evaluate_rule(bound: BoundRule, answer: Answer | None) -> RuleReport:
+    name = bound.name
+    if fault := misfit(bound.question, answer):
+        raise PolicyAnswerError(f"the answer to {name!r} {fault}, so there is no verdict")
+    passed, detail = _compare(bound.clauses, answer, name)
+    if bound.review_clauses is None:
+        return RuleReport(name, passed, detail)
+    reviewable, review_detail = _compare(bound.review_clauses, answer, name, "review")
+    if passed:
+        return RuleReport(name, True, detail, "pass")
+    return RuleReport(name, False, f"{detail}; review: {review_detail}", "review" if reviewable else "fail")
+
+
+def _compare(clauses: tuple[Clause, ...], answer: object, name: str, success: str = "pass") -> tuple[bool, str]:
+    met = True
+    detail = joint = ""
+    for clause in clauses:
+        value = clause.read(answer)
+        if value is None:
+            raise PolicyAnswerError(
+                f"the rule on {name!r} needs the answer's {clause.measure}, which the provider left out; "
+                "drop that condition, or use a provider that reports it"
+            )
+        if not clause.holds(value):
+            met = False
+        detail = f"{detail}{joint}{clause.measure} {value!r} {clause.requirement}"
+        joint = " and "
+    return met, f"{detail} -> {success if met else 'fail'}"

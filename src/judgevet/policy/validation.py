@@ -1,0 +1,134 @@
+"""Checking a policy against questions, once, before any request."""
+
+from collections.abc import Sequence
+from copy import copy
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from judgevet.documents import fingerprint, suggestion
+from judgevet.errors import PolicyDefinitionError
+from judgevet.policy.certificate import STALE, Certificate
+from judgevet.policy.clauses import Clause, clauses_of
+from judgevet.policy.rules import ChoiceRule, NoulRule, Policy, Rule, ScoreRule
+from judgevet.questions import Choice, Noul, Question, Questions, Score, type_name
+
+
+class BoundRule(Struct, frozen=True):
+    """A rule, ready to apply, with its own copy of the question's labels or levels."""
+
+    name: str
+    rule: Rule
+    question: Question
+    clauses: tuple[Clause, ...]
+    review_clauses: tuple[Clause, ...] | None
+
+
+class ValidatedPolicy:
+    """A policy that fits its questions. Later changes to their labels or levels do not reach it."""
+
+    __slots__ = ("_bound", "_policy")
+
+    def __init__(self, policy: Policy, questions: Questions) -> None:
+        if not isinstance(policy, Policy):
+            raise PolicyDefinitionError("expected a Policy; for JSON text, use judgevet.policy_json.parse_policy")
+        self._policy = policy
+        self._bound = tuple(_bind(rule, f"rules[{index}]", questions) for index, rule in enumerate(policy.rules))
+        if policy.certificate is not None:
+            _check_certificate(policy.certificate, policy.rules, questions)
+
+    @property
+    def policy(self) -> Policy:
+        return self._policy
+
+    @property
+    def rules(self) -> Sequence[Rule]:
+        return self._policy.rules
+
+    @property
+    def bound_rules(self) -> tuple[BoundRule, ...]:
+        return self._bound
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ValidatedPolicy) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self.rules)
+
+    def __repr__(self) -> str:
+        return f"ValidatedPolicy({self._policy!r})"
+
+    def _identity(self) -> object:
+        return self._policy, [bound.question for bound in self._bound]
+
+
+def validate_policy(policy: Policy | ValidatedPolicy, questions: Questions) -> ValidatedPolicy:
+    """Check `policy` against `questions`. A policy that was validated before is checked afresh."""
+    return ValidatedPolicy(policy.policy if isinstance(policy, ValidatedPolicy) else policy, questions)
+
+
+def rules_fingerprint(rules: Sequence[Rule]) -> str:
+    """Covers what the rules require, but not their order or how the file is laid out."""
+
+    def requirements(rule: Rule | None) -> list[str]:
+        return [f"{clause.measure} {clause.requirement}" for clause in clauses_of(rule)] if rule else []
+
+    return fingerprint(sorted((rule.name, requirements(rule), requirements(rule.review)) for rule in rules))
+
+
+def wording_fingerprint(rules: Sequence[Rule], questions: Questions) -> str:
+    return fingerprint({name: questions[name] for name in sorted(rule.name for rule in rules)})
+
+
+def _check_certificate(certificate: Certificate, rules: Sequence[Rule], questions: Questions) -> None:
+    if certificate.fingerprints.rules != rules_fingerprint(rules):
+        raise PolicyDefinitionError(f"certificate: the rules have changed, {STALE}", kind="certificate")
+    if certificate.fingerprints.questions != wording_fingerprint(rules, questions):
+        raise PolicyDefinitionError(f"certificate: the questions' wording has changed, {STALE}", kind="certificate")
+
+
+def _bind(rule: Rule, place: str, questions: Questions) -> BoundRule:
+    question = questions.get(rule.name)
+    if question is None:
+        hint = suggestion(rule.name, questions) or "; use the id of one of the questions"
+        raise PolicyDefinitionError(f"{place}.question: there is no such question{hint}")
+    if not isinstance(question, Question):
+        raise PolicyDefinitionError(f"{place}.question: the question must be a Noul, Choice or Score")
+    _check_fit(rule, f"{place}.pass", question)
+    if rule.review:
+        _check_fit(rule.review, f"{place}.review", question)
+    snapshot = replace(question, criteria=copy(question.criteria))
+    return BoundRule(rule.name, rule, snapshot, clauses_of(rule), clauses_of(rule.review) if rule.review else None)
+
+
+def _check_fit(rule: Rule, place: str, question: Question) -> None:
+    match rule, question:
+        case NoulRule(), Noul():
+            pass
+        case ChoiceRule() as choice_rule, Choice(criteria=labels):
+            _check_labels(choice_rule, f"{place}.choice", list(labels))
+        case ScoreRule() as score_rule, Score(criteria=levels):
+            _check_levels(score_rule, place, len(levels))
+        case _:
+            kind = type_name(question)
+            raise PolicyDefinitionError(f"{place}: the question is a {kind}, so it needs a {kind} predicate")
+
+
+def _check_labels(rule: ChoiceRule, place: str, labels: list[str]) -> None:
+    for label in [rule.choice] if isinstance(rule.choice, str) else rule.choice.labels:
+        if label not in labels:
+            hint = suggestion(label, labels) or "; use a label from its criteria, spelt exactly"
+            raise PolicyDefinitionError(f"{place}: the question has no such label{hint}")
+    if not any(map(rule.accepts, labels)):
+        raise PolicyDefinitionError(f"{place}: accepts none of the question's labels, so nothing could pass")
+
+
+def _check_levels(rule: ScoreRule, place: str, count: int) -> None:
+    for field, bound in (("min", rule.minimum), ("max", rule.maximum), ("level", rule.level)):
+        if bound is not None and bound > count - 1:
+            raise PolicyDefinitionError(
+                f"{place}.score.{field}: is off the scale; bounds are the levels' positions, 0 to {count - 1}, "
+                "whatever the levels are called"
+            )
+    if rule.min_probability is not None and not any(map(rule.accepts, range(count))):
+        raise PolicyDefinitionError(f"{place}.probability: the score range holds no whole level; widen it")

@@ -1,0 +1,124 @@
+"""What a provider is, and who closes it.
+
+One method makes a provider. It may also offer `default_model`, `concurrency` (how many calls it takes at once; one
+where it does not say), `cache_identity` (text that changes when its answers would), batches (BatchPort) and images
+(judgevet.media.MediaSystemOnePort).
+"""
+
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager, contextmanager
+from typing import Protocol, TypeVar, runtime_checkable
+
+from judgevet.answers import SystemOneResponse
+from judgevet.errors import (
+    JudgevetError,
+    ProviderCapabilityError,
+    ProviderError,
+    ProviderRequestError,
+    ProviderResponseError,
+    ProviderTransportError,
+    ProviderUnavailableError,
+)
+from judgevet.questions import Questions
+from judgevet.state import State
+
+__all__ = [
+    "AsyncProviderFactory",
+    "AsyncSystemOnePort",
+    "BatchPort",
+    "ProviderCapabilityError",
+    "ProviderError",
+    "ProviderFactory",
+    "ProviderRequestError",
+    "ProviderResponseError",
+    "ProviderTransportError",
+    "ProviderUnavailableError",
+    "SystemOnePort",
+    "async_provider_scope",
+    "provider_scope",
+]
+
+DEFAULT_MODEL = "jev-latest"
+
+Reply = SystemOneResponse | JudgevetError
+_Port = TypeVar("_Port")
+
+
+@runtime_checkable
+class SystemOnePort(Protocol):
+    def system_one(self, state: State, questions: Questions, model: str) -> SystemOneResponse: ...
+
+
+@runtime_checkable
+class AsyncSystemOnePort(Protocol):
+    async def system_one(self, state: State, questions: Questions, model: str) -> SystemOneResponse: ...
+
+
+@runtime_checkable
+class BatchPort(Protocol):
+    def system_one_batch(self, states: Sequence[State], questions: Questions, model: str) -> Sequence[Reply]:
+        """One reply for each state, in order. A state that cannot be judged gets its error in its place."""
+
+
+ProviderFactory = Callable[[], AbstractContextManager[SystemOnePort]]
+AsyncProviderFactory = Callable[[], AbstractAsyncContextManager[AsyncSystemOnePort]]
+
+
+def model_for(port: object, model: str | None) -> str:
+    return model or getattr(port, "default_model", DEFAULT_MODEL)
+
+
+def is_async(port: SystemOnePort | AsyncSystemOnePort) -> bool:
+    from inspect import iscoroutinefunction
+
+    return iscoroutinefunction(port.system_one)
+
+
+@contextmanager
+def provider_scope(
+    *, port: SystemOnePort | None = None, factory: ProviderFactory | None = None
+) -> Iterator[SystemOnePort]:
+    """Lend `port` and leave it open, or open the factory's provider and close it afterwards."""
+    _require_one(port, factory)
+    if factory is None:
+        yield _usable(port)
+        return
+    manager = factory()
+    owned = manager.__enter__()
+    try:
+        yield _usable(owned)
+    except BaseException:
+        # What the exit returns is ignored: a provider that swallowed an error would turn it into a pass.
+        manager.__exit__(*sys.exc_info())
+        raise
+    manager.__exit__(None, None, None)
+
+
+@asynccontextmanager
+async def async_provider_scope(
+    *, port: AsyncSystemOnePort | None = None, factory: AsyncProviderFactory | None = None
+) -> AsyncIterator[AsyncSystemOnePort]:
+    _require_one(port, factory)
+    if factory is None:
+        yield _usable(port)
+        return
+    manager = factory()
+    owned = await manager.__aenter__()
+    try:
+        yield _usable(owned)
+    except BaseException:
+        await manager.__aexit__(*sys.exc_info())
+        raise
+    await manager.__aexit__(None, None, None)
+
+
+def _require_one(port: object, factory: object) -> None:
+    if (port is None) == (factory is None):
+        raise ValueError("give exactly one of port and factory")
+
+
+def _usable(port: _Port | None) -> _Port:
+    if port is None or not callable(getattr(port, "system_one", None)):
+        raise ProviderUnavailableError("the provider has no system_one method")
+    return port

@@ -1,0 +1,50 @@
+"""The state: the content that questions are asked about."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from judgevet.documents import check_json, encode, fingerprint, load_json
+from judgevet.errors import InputError
+
+State = str | dict[str, Any] | list[Any]
+StateFormat = Literal["text", "json"]
+
+state_fingerprint = fingerprint
+
+
+def parse_state(text: str, form: StateFormat | None = None) -> State:
+    """A JSON object or array becomes JSON, and anything else stays text, unless `form` decides."""
+    if form == "text" or (form is None and not text.lstrip().startswith(("{", "["))):
+        return text
+    try:
+        state: State = load_json(text)
+        check_state(state)
+    except InputError as error:
+        # Any JSON reader would drop one value of a repeated key. As text, the model sees both.
+        if error.kind == "repeated_key" or (form is None and error.kind != "too_deep"):
+            return text
+        raise
+    return state
+
+
+def check_state(state: object) -> None:
+    if not isinstance(state, str | Mapping | list):
+        raise InputError("the state must be text, a JSON object or a JSON array")
+    check_json(state, "state")
+
+
+def require_content(state: State) -> State:
+    """Refuse blank text: a verdict on it would hide that the real content never arrived."""
+    check_state(state)
+    if isinstance(state, str) and (not state or state.isspace()):
+        raise InputError("the state is empty; there is nothing to judge")
+    return state
+
+
+def state_text(state: State) -> str:
+    return state if isinstance(state, str) else encode(state).decode()
+
+
+def estimate_tokens(content: object) -> int:
+    """A rough count for budgets, at four bytes of JSON a token."""
+    return len(encode(content)) // 4 + 1

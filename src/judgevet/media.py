@@ -33,6 +33,14 @@ SIGNATURES = {
 }
 
 
+def _names(values: object, place: str) -> tuple[str, ...]:
+    if not isinstance(values, list | tuple | set | frozenset) or not all(isinstance(name, str) for name in values):
+        raise InputError(f"{place} must be a list of strings")
+    if len(set(values)) != len(values):
+        raise InputError(f"{place} lists the same id twice")
+    return tuple(values)
+
+
 class ImageAttachment(Struct, frozen=True):
     id: str
     data: bytes
@@ -149,11 +157,3 @@ def check_capabilities(evidence: ImageEvidence, offer: MediaCapabilities) -> Non
     if sum(len(image.data) for image in evidence.images) > offer.max_total_bytes:
         limit = limits.size_text(offer.max_total_bytes)
         raise ProviderCapabilityError(f"the images together are over the limit of {limit}")
-
-
-def _names(values: object, place: str) -> tuple[str, ...]:
-    if not isinstance(values, list | tuple | set | frozenset) or not all(isinstance(name, str) for name in values):
-        raise InputError(f"{place} must be a list of strings")
-    if len(set(values)) != len(values):
-        raise InputError(f"{place} lists the same id twice")
-    return tuple(values)

@@ -1,0 +1,83 @@
+"""The System One wire format: requests out, replies in."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from judgevet.answers import ROUNDING, Answer, NoulAnswer, ScoreAnswer, SystemOneResponse, Usage, expected_level, misfit
+from judgevet.documents import check_json
+from judgevet.errors import InputError, JevMaxTokensExceededError, JevResponseError
+from judgevet.providers.steps import Call
+from judgevet.questions import Question, Questions
+
+
+def request(call: Call) -> dict[str, Any]:
+    return {"model": call.model, "state": call.state, "questions": call.questions}
+
+
+def response(
+    body: bytes, questions: Questions, translate: Callable[[Any, Questions], Any], request_id: str | None
+) -> SystemOneResponse:
+    """A successful reply, with one checked answer to each question."""
+    try:
+        reply = _decoder.decode(body.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        raise JevResponseError("the reply is not JSON; check the base URL") from None
+    if not isinstance(reply, dict) or not isinstance(model := reply.get("model"), str) or not model.isprintable():
+        raise JevResponseError("the reply does not name its model; check the base URL")
+    usage = _usage(reply.get("usage") or {})
+    sent = translate(reply.get("answers"), questions)
+    if not isinstance(sent, dict) or not model:
+        raise JevResponseError("the reply holds no answers, so there is no verdict")
+    answers = {name: _answer(name, question, sent.get(name)) for name, question in questions.items()}
+    return SystemOneResponse(model, usage, answers, reply.get("x_seen_in_training") is True, request_id)
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) != len(pairs):
+        raise JevResponseError("the reply repeats a key, so it can be read in two ways")
+    return members
+
+
+_decoder = json.JSONDecoder(object_pairs_hook=_unique)
+
+
+def _usage(usage: Any) -> Usage:
+    if isinstance(usage, dict) and usage.get("truncated"):
+        raise JevMaxTokensExceededError("the service cut the state short, so its answers are not about all of it")
+    try:
+        return msgspec.convert(usage, Usage, strict=False)
+    except msgspec.ValidationError:
+        raise JevResponseError("the reply's token counts are not whole numbers") from None
+
+
+def _answer(name: str, question: Question, sent: Any) -> Answer:
+    def refuse(fault: str) -> JevResponseError:
+        return JevResponseError(f"the answer to {name!r} {fault}, so there is no verdict")
+
+    kind = sent.get("type") if isinstance(sent, dict) else None
+    if kind not in ("noul", "choice", "score"):
+        raise refuse("is missing" if sent is None else "is a refusal" if kind == "refusal" else "is of no known type")
+    try:
+        answer: Answer = msgspec.convert(sent, Answer, str_keys=True)
+        if isinstance(answer, ScoreAnswer):
+            check_json(answer.legend, "the legend")
+    except (msgspec.ValidationError, InputError) as error:
+        raise refuse(f"is not valid ({error})") from None
+    if fault := misfit(question, answer):
+        raise refuse(fault)
+    if isinstance(answer, ScoreAnswer) and _contradicts_itself(answer, len(question.criteria or ())):
+        raise refuse("has a score that is not the mean of its probabilities")
+    if not isinstance(answer, NoulAnswer) and answer.confidence == 0 and sent.get("probabilities") == {}:
+        return replace(answer, confidence=None)  # Vercel's way to say "not available"
+    return answer
+
+
+def _contradicts_itself(answer: ScoreAnswer, levels: int) -> bool:
+    """The score is computed before rounding, so it may differ from the mean by what rounding explains, and no more."""
+    slack = ROUNDING * (1 + sum(range(levels)))
+    return answer.probabilities is not None and abs(answer.score - expected_level(answer.probabilities)) > slack

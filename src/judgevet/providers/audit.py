@@ -1,0 +1,94 @@
+"""A record of each judgment that holds no content: no state, no wording, no images and no error text."""
+
+import os
+import stat
+from datetime import UTC, datetime
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct, to_builtins
+from msgspec.structs import replace
+
+from judgevet.answers import Answer, ScoreAnswer, Usage
+from judgevet.documents import encode
+from judgevet.errors import OutputError, writing
+from judgevet.files import PathLike, open_private
+from judgevet.providers.steps import Call, Proceed, Steps
+from judgevet.questions import type_name
+
+
+class JudgmentRecord(Struct, frozen=True):
+    """`questions` maps each question's id to its type."""
+
+    timestamp: datetime
+    outcome: Literal["success", "error"]
+    requested_model: str
+    questions: dict[str, str]
+    error_type: str | None = None
+    status_code: int | None = None
+    resolved_model: str | None = None
+    answers: dict[str, Answer] | None = None
+    usage: Usage | None = None
+    request_id: str | None = None
+    schema_version: int = 1
+    error_kind: str | None = None
+    cached: bool = False
+
+
+class AuditSink(Protocol):
+    def record(self, record: JudgmentRecord) -> None: ...
+
+
+class JsonlAuditSink:
+    """Appends one line a judgment to a file that only its owner can read. Processes may share the file."""
+
+    def __init__(self, path: PathLike, *, fsync: bool = False) -> None:
+        self._path = os.path.abspath(path)
+        self._fsync = fsync
+        self._append(b"")  # a log that cannot be written should fail before money is spent
+
+    def record(self, record: JudgmentRecord) -> None:
+        self._append(encode(to_builtins(record)) + b"\n")
+
+    def _append(self, line: bytes) -> None:
+        # Unbuffered, so that a line is one append and cannot be interleaved with another process's.
+        with writing("the audit log"), open(self._path, "ab", 0, opener=open_private) as log:
+            mode = os.fstat(log.fileno()).st_mode
+            if stat.S_ISREG(mode) and mode & 0o077:
+                os.chmod(self._path, 0o600)
+            if log.write(line) != len(line):
+                raise OutputError("cannot write the audit log: the disk is full")
+            if self._fsync:
+                os.fsync(log.fileno())
+
+
+def audit_layer(sink: AuditSink, proceed: Proceed, call: Call) -> Steps:
+    def record(outcome: Literal["success", "error"], **facts: Any) -> None:
+        types = {name: type_name(question) for name, question in call.questions.items()}
+        sink.record(JudgmentRecord(datetime.now(UTC), outcome, call.model, types, **facts))
+
+    try:
+        response = yield from proceed(call)
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        record(
+            "error",
+            error_type=type(error).__name__,
+            error_kind=getattr(error, "kind", None),
+            status_code=getattr(error, "status_code", None),
+            request_id=getattr(error, "request_id", None),
+        )
+        raise
+    record(
+        "success",
+        resolved_model=response.model,
+        answers={name: _without_wording(answer) for name, answer in response.answers.items()},
+        usage=response.usage,
+        request_id=response.request_id,
+        cached=response.cached,
+    )
+    return response
+
+
+def _without_wording(answer: Answer) -> Answer:
+    return replace(answer, legend=None) if isinstance(answer, ScoreAnswer) else answer

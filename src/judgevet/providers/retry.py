@@ -1,0 +1,36 @@
+"""The one decision on whether, and when, to try again."""
+
+import math
+
+from msgspec import Struct
+
+from judgevet.errors import ConfigurationError, JudgevetError
+
+_TRANSPORT_KINDS = ("connection", "unreachable", "timeout")
+
+
+class RetryPolicy(Struct, frozen=True):
+    """`retry_transport` covers failed and dropped connections."""
+
+    max_attempts: int = 3
+    retry_base_delay: float = 0.5
+    retry_max_delay: float = 5.0
+    retry_transport: bool = True
+
+    def __post_init__(self) -> None:
+        if type(self.max_attempts) is not int or self.max_attempts < 1:
+            raise ConfigurationError("max_attempts must be a whole number from 1 up")
+        if not (0 <= self.retry_base_delay < math.inf and 0 <= self.retry_max_delay < math.inf):
+            raise ConfigurationError("retry delays must be finite, and not negative")
+
+    def delay(self, error: JudgevetError, attempts: int) -> float | None:
+        """Seconds to wait after `attempts` attempts have failed, or None to give up."""
+        if not error.retryable or attempts >= self.max_attempts:
+            return None
+        if error.kind in _TRANSPORT_KINDS and not self.retry_transport:
+            return None
+        from random import uniform
+
+        if error.retry_after:
+            return error.retry_after * uniform(1.0, 1.1)
+        return min(self.retry_max_delay, self.retry_base_delay * 2.0 ** min(attempts - 1, 30)) * uniform(0.5, 1.0)

@@ -1,0 +1,84 @@
+"""What the entailment model reads: a state as prose, and a question as claims about that state."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from judgevet.documents import encode
+from judgevet.questions import Choice, Noul, Score, Wording
+
+from .grammar import answer_frame, as_claim, as_sentence, as_statement, sentences
+
+_ABOUT = "This text is about {}"
+_ASKING_FIELDS = ("question", "instructions", "instruction", "task", "prompt")
+_CATCH_ALL = re.compile(r"others?|none( of (the above|these))?|neither|(something|anything|everything) else|misc\w*")
+_WORD_BREAK = re.compile(r"[_\s]+|(?<=[a-z])(?=[A-Z][a-z])")
+
+
+def prose(value: object) -> str:
+    """Text as it is. JSON loses only its punctuation, which the models were not trained on."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Mapping) and value:
+        return " ".join(f"{_spaced(str(key))}: {_closed(prose(member))}" for key, member in value.items())
+    if isinstance(value, list | tuple) and value:
+        return " ".join(_closed(prose(member)) for member in value)
+    return encode(value).decode()
+
+
+def noul_claims(question: Noul) -> tuple[list[str], list[str]]:
+    """The claims that mean yes, and those that mean no."""
+    criteria = question.criteria or {}
+    yes, no = ([as_claim(part, _ABOUT) for part in _parts(criteria.get(side))] for side in ("true", "false"))
+    asked = sentences(_asked(question.instructions))
+    statements = [statement for sentence in asked if (statement := as_statement(sentence))]
+    if asked and not statements:
+        # With no question to turn round, it is already a statement, or a fragment such as "Spam?".
+        fragment = next((sentence for sentence in asked if sentence.endswith("?")), " ".join(asked))
+        statements = [as_claim(fragment, "This text is {}" if len(fragment.split()) == 1 else _ABOUT)]
+    return [*([" ".join(statements)] if statements else []), *yes], no
+
+
+def option_texts(question: Choice | Score) -> list[str]:
+    """Each label or level in words."""
+    if isinstance(question, Score):
+        return [_spaced(prose(level)) for level in question.criteria]
+    return [
+        f"{_label_words(label)}: {prose(description)}" if description else _label_words(label)
+        for label, description in question.criteria.items()
+    ]
+
+
+def option_claims(question: Choice | Score) -> list[str]:
+    asked = sentences(_asked(question.instructions))
+    frame = next(filter(None, map(answer_frame, asked)), _ABOUT)
+    return [as_sentence(frame.replace("{}", text)) for text in option_texts(question)]
+
+
+def is_catch_all(label: str) -> bool:
+    return _CATCH_ALL.fullmatch(_label_words(label)) is not None
+
+
+def _label_words(label: str) -> str:
+    return _spaced(label).lower().rstrip("?") or label
+
+
+def _asked(instructions: Wording | None) -> str:
+    if isinstance(instructions, Mapping):
+        named = [instructions[field] for field in _ASKING_FIELDS if instructions.get(field)]
+        instructions = named[:1] or list(instructions.values())
+    return "\n".join(_parts(instructions))
+
+
+def _parts(wording: object) -> Iterator[str]:
+    """Each item of a list stands alone."""
+    for part in wording if isinstance(wording, list) else [wording]:
+        if part and (text := prose(part).strip()):
+            yield text
+
+
+def _spaced(name: str) -> str:
+    return _WORD_BREAK.sub(" ", name).strip()
+
+
+def _closed(text: str) -> str:
+    return text if text.endswith((".", "?", "!")) else f"{text}."

@@ -1,0 +1,107 @@
+"""Run a pretrained model on token sequences. A sequence's output does not depend on those run with it."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import tokenizers
+from numpy.typing import NDArray
+
+from judgevet.errors import ProviderUnavailableError
+
+from .store import GRAPH_FILE, TOKENIZER_FILE, Pretrained, model_folder
+
+# ONNX Runtime reports usage to its maker unless this is set before it starts.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
+
+Tokens = list[int]
+Floats = NDArray[np.float32]
+
+# One thread for each run, and a run on each core, beats splitting a run across cores. The cap bounds memory.
+_WORKERS = min(tokenizers.get_max_threads(), 8)
+_CORES = threading.BoundedSemaphore(_WORKERS)
+# Enough to keep the integer kernels busy, and few enough to stay in the CPU's cache.
+_TOKENS_PER_RUN = 256
+
+
+class Encoder:
+    def __init__(self, model: Pretrained) -> None:
+        self.model = model
+        folder = model_folder(model)
+        try:
+            with ThreadPoolExecutor(1) as pool:
+                tokenizer = pool.submit(tokenizers.Tokenizer.from_file(str(folder / TOKENIZER_FILE)).compile)
+                self._session = _open_session(folder / GRAPH_FILE)
+                self._tokenizer = tokenizer.result()
+        except Exception as error:  # Neither library has a base class for its errors.
+            raise ProviderUnavailableError(
+                f"local model: the cached copy in {folder} cannot be loaded. Delete that folder to build it again."
+            ) from error
+
+    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
+        """The tokens of whole texts, with no markers around them. Text that spells a marker does not become one."""
+        encoded = self._tokenizer.encode_batch(
+            texts, add_special_tokens=False, encode_special_tokens=True, padding=None, truncation=None
+        )
+        markers = (self.model.start, self.model.separator)
+        return [[self.model.unknown if token in markers else token for token in each.ids] for each in encoded]
+
+    def run(self, inputs: Sequence[Sequence[Tokens]], columns: slice = slice(None)) -> Floats:
+        """One row of output for each input, which is one segment of tokens or a pair of them."""
+        lengths = [token_count(segments) for segments in inputs]
+        by_length = defaultdict(list)
+        for index, length in enumerate(lengths):
+            by_length[length].append(index)
+        budget = min(_TOKENS_PER_RUN, sum(lengths) // _WORKERS)
+        runs = []
+        for length, indexes in sorted(by_length.items(), reverse=True):
+            size = max(1, budget // length)
+            runs += [indexes[at : at + size] for at in range(0, len(indexes), size)]
+
+        def run_one(indexes: list[int]) -> Floats:
+            with _CORES:
+                ids = np.array([self._marked(inputs[index]) for index in indexes], np.int32)
+                return np.array(self._session.run(None, {"ids": ids})[0][:, columns])
+
+        with ThreadPoolExecutor(_WORKERS) as pool:
+            outputs = np.concatenate(list(pool.map(run_one, runs)))
+        return outputs[np.argsort(np.concatenate(runs))]
+
+    def _marked(self, segments: Sequence[Tokens]) -> Tokens:
+        sequence = [self.model.start]
+        for segment in segments:
+            sequence += [*segment, self.model.separator]
+        return sequence
+
+
+def _open_session(graph: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False
+    options.log_severity_level = 4
+    # Without VNNI, x86 kernels for signed weights overflow. This has the runtime use exact unsigned ones there.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+
+
+_loaded: dict[Pretrained, Encoder] = {}
+_loading = threading.Lock()
+
+
+def encoder(model: Pretrained) -> Encoder:
+    """The process's one copy of a model, loaded on first use."""
+    with _loading:
+        if model not in _loaded:
+            _loaded[model] = Encoder(model)
+        return _loaded[model]
+
+
+def token_count(segments: Sequence[Tokens]) -> int:
+    return 1 + sum(len(segment) + 1 for segment in segments)

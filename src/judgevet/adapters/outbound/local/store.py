@@ -1,0 +1,80 @@
+"""The pretrained models, and the cache that holds them ready to run.
+
+A model's folder appears by one rename, once it is complete. So a folder that exists needs no check and no network.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from judgevet.errors import ProviderUnavailableError, needs_extra
+from judgevet.providers.environment import setting
+
+GRAPH_FILE = "model.onnx"
+WEIGHTS_FILE = "weights.bin"
+TOKENIZER_FILE = "tokenizer.json"
+CACHE_VARIABLE = "JUDGEVET_CACHE_DIR"
+# Raise this when the graphs change, so that caches are built again.
+_GRAPH_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    architecture: str
+    repository: str
+    revision: str
+    weights_sha256: str
+    tokenizer_sha256: str
+    start: int
+    separator: int
+    unknown: int
+
+
+ENTAILMENT = Pretrained(
+    "deberta",
+    "MoritzLaurer/deberta-v3-base-zeroshot-v2.0",
+    "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8",
+    "6e8f2af78c828dcbd5243aac40fb87430376f0b8a9c288f4993df3ea3558d557",
+    "05402ffae6dd382a8491b1d29bfc139bec5d332662e86a026f433ce54c25c202",
+    start=1,
+    separator=2,
+    unknown=3,
+)
+MINILM = Pretrained(
+    "minilm",
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+    "be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037",
+    start=101,
+    separator=102,
+    unknown=100,
+)
+MPNET = Pretrained(
+    "mpnet",
+    "sentence-transformers/all-mpnet-base-v2",
+    "e8c3b32edf5434bc2275fc9bab85f82640a19130",
+    "78c0197b6159d92658e319bc1d72e4c73a9a03dd03815e70e555c5ef05615658",
+    "b8be2c30ba5dd723a6d5ee26d013da103d5408d92ddcb23747622f9e48f1d842",
+    start=0,
+    separator=2,
+    unknown=104,
+)
+
+
+def model_folder(model: Pretrained) -> Path:
+    """The model's folder in the cache, downloaded and built if this is its first use."""
+    cache = Path(setting(CACHE_VARIABLE) or user_cache_path("judgevet")).expanduser()
+    folder = cache / "models" / f"{model.architecture}-{model.revision[:8]}-v{_GRAPH_VERSION}"
+    try:
+        if not folder.is_dir():
+            with needs_extra("local"):
+                from .first_use import install
+            install(model, folder)
+    except OSError as error:
+        raise ProviderUnavailableError(
+            f"local model: cannot write to the cache {cache}: {error.strerror or error}. "
+            f"Set {CACHE_VARIABLE} to a writable folder with 1 GB free."
+        ) from error
+    return folder

@@ -1,0 +1,150 @@
+"""Answers with no training: each question becomes claims, and the entailment model weighs them against the state."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgevet.errors import ProviderRequestError, located
+from judgevet.questions import Choice, Noul, Question, Questions, Score
+
+from .claims import is_catch_all, noul_claims, option_claims, option_texts
+from .embedding import embed
+from .runtime import Floats, Tokens, encoder, token_count
+from .store import ENTAILMENT, MINILM
+from .windows import split_windows
+
+Doubles = NDArray[np.float64]
+
+CLAIM_TOKENS = 256
+_MODEL_TOKENS = 512
+_SHORTLIST = 12
+# The model leans towards "no": its log-odds are even at about -3.4, not at 0. benchmarks/local_calibration.py fits
+# these on training splits.
+_NOUL_SLOPE, _EVEN_ODDS = 0.46, -3.4
+_CLAIM_WEIGHT, _LIKENESS_WEIGHT = 0.3, 10.0
+
+
+class Texts:
+    """States as prose, with what the models make of them worked out once for all questions."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.texts = texts
+        self.tokens_read = np.zeros(len(texts), int)
+
+    @cached_property
+    def tokens(self) -> list[Tokens]:
+        return encoder(ENTAILMENT).tokenize(self.texts)
+
+    @cached_property
+    def embeddings(self) -> Floats:
+        return embed(MINILM, self.texts)
+
+
+@dataclass
+class _Plan:
+    """The claims to weigh for one question, and which of them to weigh for each text."""
+
+    claims: list[Tokens]
+    chosen: NDArray[np.intp]
+    likeness: Doubles | None = None
+
+
+def log_odds(texts: Texts, questions: Questions) -> dict[str, list[Doubles]]:
+    """By question, then by text: calibrated log-odds of shape (windows, outcomes). A Noul's outcomes are no, yes."""
+    plans = {}
+    for name, question in questions.items():
+        with located(f"question {name!r}"):
+            plans[name] = _plan(texts, question)
+    pairs: list[tuple[Tokens, Tokens]] = []
+    spans: dict[str, list[slice]] = {name: [] for name in plans}
+    for name, plan in plans.items():
+        longest = max(map(len, plan.claims))
+        for row, (tokens, chosen) in enumerate(zip(texts.tokens, plan.chosen, strict=True)):
+            asked = [(window, plan.claims[claim]) for window in premises(tokens, longest) for claim in chosen]
+            spans[name].append(slice(len(pairs), len(pairs) + len(asked)))
+            pairs += asked
+            texts.tokens_read[row] += sum(map(token_count, asked))
+    entailed = encoder(ENTAILMENT).run(pairs, slice(1)).astype(np.float64)
+    return {
+        name: _calibrate(question, plans[name], [entailed[span] for span in spans[name]])
+        for name, question in questions.items()
+    }
+
+
+def softmax(scores: Doubles) -> Doubles:
+    raised = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return np.asarray(raised / raised.sum(axis=-1, keepdims=True))
+
+
+def premises(tokens: Tokens, claim_length: int) -> list[Tokens]:
+    """The state's windows, each in quotation marks: the model then takes a claim to be about the text itself."""
+    opening, closing = _quotation()
+    room = _MODEL_TOKENS - token_count([opening + closing, []]) - claim_length
+    return [opening + window + closing for window in split_windows(tokens, room)]
+
+
+@lru_cache(1)
+def _quotation() -> list[Tokens]:
+    return encoder(ENTAILMENT).tokenize(['Message: "', '"'])
+
+
+def _plan(texts: Texts, question: Question) -> _Plan:
+    if isinstance(question, Noul):
+        claims = [claim for side in noul_claims(question) for claim in side]
+    else:
+        claims = option_claims(question)
+    if not claims:
+        raise ProviderRequestError("its wording is blank; write instructions or criteria")
+    tokens = encoder(ENTAILMENT).tokenize(claims)
+    if max(map(len, tokens)) > CLAIM_TOKENS:
+        raise ProviderRequestError(
+            f"the local model reads {CLAIM_TOKENS} tokens of a question with any one of its descriptions; shorten them",
+            kind="too_long",
+        )
+    if not isinstance(question, Choice):
+        return _Plan(tokens, np.tile(np.arange(len(claims)), (len(texts.texts), 1)))
+    options = option_texts(question)
+    # Unlike a BLAS product, einsum sums each row in the same order whatever rows come with it.
+    likeness = np.einsum("td,od->to", texts.embeddings, _embedded(tuple(options))).astype(np.float64)
+    ties = np.broadcast_to(np.argsort(np.argsort(list(question.criteria))), likeness.shape)
+    return _Plan(tokens, np.lexsort((ties, -likeness))[:, :_SHORTLIST], likeness)
+
+
+@lru_cache(64)
+def _embedded(options: tuple[str, ...]) -> Floats:
+    return embed(MINILM, options)
+
+
+def _calibrate(question: Question, plan: _Plan, entailed: list[Doubles]) -> list[Doubles]:
+    by_window = [each.reshape(-1, plan.chosen.shape[1]) for each in entailed]
+    if isinstance(question, Noul):
+        yes_claims = len(noul_claims(question)[0])
+        return [_noul(each[:, :yes_claims], each[:, yes_claims:]) for each in by_window]
+    if isinstance(question, Score):
+        return [_CLAIM_WEIGHT * each for each in by_window]
+    assert plan.likeness is not None
+    catch_all = np.array([is_catch_all(label) for label in question.criteria])
+    return [_choice(*row, catch_all) for row in zip(by_window, plan.chosen, plan.likeness, strict=True)]
+
+
+def _noul(yes: Doubles, no: Doubles) -> Doubles:
+    if not yes.size:
+        support = _EVEN_ODDS - no.max(axis=1)
+    else:
+        support = yes.max(axis=1) - _EVEN_ODDS
+        if no.size:
+            support -= np.maximum(no.max(axis=1) - _EVEN_ODDS, 0)
+    return np.stack([np.zeros(len(support)), _NOUL_SLOPE * support], axis=1)
+
+
+def _choice(entailed: Doubles, chosen: NDArray[np.intp], likeness: Doubles, catch_all: NDArray[np.bool_]) -> Doubles:
+    # A label off the shortlist is taken to be as little entailed as the worst on it.
+    support = np.repeat(entailed.min(axis=1, keepdims=True), len(likeness), axis=1)
+    support[:, chosen] = entailed
+    scores = _CLAIM_WEIGHT * support + _LIKENESS_WEIGHT * likeness
+    # "Other" says nothing to entail. It wins when every label is less likely than not.
+    scores[:, catch_all] = _CLAIM_WEIGHT * _EVEN_ODDS + _LIKENESS_WEIGHT * likeness.max()
+    return scores

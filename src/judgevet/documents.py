@@ -115,11 +115,11 @@ def fields(
     return found
 
 
-def suggestion(word: object, known: Iterable[str]) -> str:
+def suggestion(word: object, known: Iterable[str], closeness: float = 0.6) -> str:
     from difflib import get_close_matches
 
     by_folded = {name.casefold(): name for name in known}
-    close = get_close_matches(str(word)[:100].casefold(), by_folded, n=1)
+    close = get_close_matches(str(word)[:100].casefold(), by_folded, n=1, cutoff=closeness)
     return f"; did you mean {by_folded[close[0]]!r}?" if close else ""
 
 

@@ -4,6 +4,7 @@ An error is never a verdict. Its `kind` is stable and meant for programs. Its me
 place, the cause and the fix, and never a key, the state, or a policy's path or contents.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -129,7 +130,13 @@ def declared(error: BaseException) -> JudgevetError:
     """Our own error as it is; any other by its type alone, since its text may hold a key or the state."""
     if isinstance(error, JudgevetError):
         return error
-    return JudgevetError(f"unexpected {type(error).__name__}; set JUDGEVET_DEBUG=1 to see the traceback")
+    wrapped = JudgevetError(f"unexpected {type(error).__name__}; set JUDGEVET_DEBUG=1 to see the traceback")
+    wrapped.__cause__ = error
+    if os.environ.get("JUDGEVET_DEBUG") == "1":
+        import traceback
+
+        traceback.print_exception(error)
+    return wrapped
 
 
 @contextmanager

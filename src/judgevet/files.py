@@ -13,6 +13,7 @@ import webencodings
 
 from judgevet import limits
 from judgevet.errors import InputError, writing
+from judgevet.state import State, StateFormat, parse_state, require_content
 
 PathLike = str | os.PathLike[str]
 STDIN = "-"
@@ -40,6 +41,13 @@ def read_text(path: PathLike, limit: int, encoding: str | None = None) -> str:
     """A file's text. A byte order mark decides the encoding; without one it is `encoding`, or UTF-8."""
     with _decoding(encoding) as fallback:
         return _without_nuls(webencodings.decode(read_bytes(path, limit), fallback, errors="strict")[0])
+
+
+def read_state(path: PathLike, form: StateFormat | None = None, encoding: str | None = None) -> State:
+    """A file's content as a state. One that is named as JSON must parse."""
+    named_json = os.fspath(path).lower().endswith(".json")
+    text = read_text(path, limits.STATE_BYTES, encoding)
+    return parse_state(require_content(text), form or ("json" if named_json else None))
 
 
 def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[str]:
@@ -74,6 +82,11 @@ def replacing(path: PathLike, *, private: bool = True) -> Iterator[BinaryIO]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelt out, so that it cannot steer a terminal or start a new line."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def open_private(path: PathLike, flags: int) -> int:

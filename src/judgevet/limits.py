@@ -13,6 +13,8 @@ IMAGES = 16
 IMAGE_BYTES = 8 * MIB
 TOTAL_IMAGE_BYTES = 32 * MIB
 REPLY_BYTES = 16 * MIB
+WORKBOOK_BYTES = 1024 * MIB  # unpacked
+CONCURRENCY = 1024
 
 
 def size_text(size: int) -> str:

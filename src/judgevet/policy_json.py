@@ -133,7 +133,9 @@ def _fields(value: object, place: str, required: Collection[str], optional: Coll
 def _predicate_json(rule: Rule | None) -> dict[str, Any] | None:
     if rule is None:
         return None
-    floors = {key: {"min": floor} for key, field in _FLOORS.items() if (floor := getattr(rule, field, None)) is not None}
+    floors = {
+        key: {"min": floor} for key, field in _FLOORS.items() if (floor := getattr(rule, field, None)) is not None
+    }
     if not isinstance(rule, ChoiceRule):
         bounds = _given({key: getattr(rule, field, None) for key, field in _BOUNDS.items()})
         return {"noul" if isinstance(rule, NoulRule) else "score": bounds, **floors}

@@ -1,6 +1,6 @@
 """The three kinds of question. Encoded as JSON, each is its own wire format."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -68,7 +68,7 @@ Question = Noul | Choice | Score
 Questions = Mapping[str, Question]
 AnyQuestions = Mapping[str, Question | Mapping[str, Any]]
 
-_TYPES: dict[str, type[Question]] = {"noul": Noul, "choice": Choice, "score": Score}
+_TYPES: dict[str, Callable[..., Question]] = {"noul": Noul, "choice": Choice, "score": Score}
 
 
 def type_name(value: Struct) -> str:
@@ -98,12 +98,12 @@ def as_questions(questions: AnyQuestions) -> dict[str, Question]:
 
 def _from_wire(name: str, value: object) -> Question:
     place = f"question {name!r}"
-    found = dict(fields(value, place, ("type",), ("instructions", "criteria")))
-    kind = found.pop("type")
+    found = fields(value, place, ("type",), ("instructions", "criteria"))
+    kind = found["type"]
     if not isinstance(kind, str) or kind not in _TYPES:
         raise InputError(f"{place}: type must be noul, choice or score{suggestion(kind, _TYPES)}")
     with located(place):
-        return _TYPES[kind](**{"criteria": None, **found})
+        return _TYPES[kind](instructions=found.get("instructions"), criteria=found.get("criteria"))
 
 
 def _incompleteness(question: Question) -> str | None:

@@ -1,13 +1,14 @@
 """The state: the content that questions are asked about."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from judgevet.documents import check_json, encode, fingerprint, load_json
 from judgevet.errors import InputError
 
 State = str | dict[str, Any] | list[Any]
 StateFormat = Literal["text", "json"]
+_State = TypeVar("_State", bound=State)
 
 state_fingerprint = fingerprint
 
@@ -17,7 +18,9 @@ def parse_state(text: str, form: StateFormat | None = None) -> State:
     if form == "text" or (form is None and not text.lstrip().startswith(("{", "["))):
         return text
     try:
-        state: State = load_json(text)
+        state = load_json(text)
+        if not isinstance(state, dict | list):
+            return text  # valid JSON, but a service takes only an object or an array as such
         check_state(state)
     except InputError as error:
         # Any JSON reader would drop one value of a repeated key. As text, the model sees both.
@@ -33,7 +36,7 @@ def check_state(state: object) -> None:
     check_json(state, "state")
 
 
-def require_content(state: State) -> State:
+def require_content(state: _State) -> _State:
     """Refuse blank text: a verdict on it would hide that the real content never arrived."""
     check_state(state)
     if isinstance(state, str) and (not state or state.isspace()):

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager, contextmanager
 from typing import Protocol, TypeVar, runtime_checkable
 
-from judgevet.answers import SystemOneResponse
+from judgevet.answers import SystemOneResponse, check_response
 from judgevet.errors import (
     JudgevetError,
     ProviderCapabilityError,
@@ -19,6 +19,7 @@ from judgevet.errors import (
     ProviderResponseError,
     ProviderTransportError,
     ProviderUnavailableError,
+    declared,
 )
 from judgevet.questions import Questions
 from judgevet.state import State
@@ -73,6 +74,29 @@ def is_async(port: SystemOnePort | AsyncSystemOnePort) -> bool:
     from inspect import iscoroutinefunction
 
     return iscoroutinefunction(port.system_one)
+
+
+def ask_many(port: SystemOnePort, states: Sequence[State], questions: Questions, model: str) -> list[Reply]:
+    """A checked response or an error for each state: in one batch if the provider takes batches."""
+    if len(states) > 1 and not hasattr(port, "system_one_batch"):
+        return [reply for state in states for reply in ask_many(port, [state], questions, model)]
+    try:
+        if hasattr(port, "system_one_batch"):
+            replies = port.system_one_batch(states, questions, model)
+        else:
+            replies = [port.system_one(states[0], questions, model)]
+        if len(replies) != len(states):
+            raise ProviderResponseError("the provider did not return one reply for each state")
+    except (Exception, SystemExit) as error:
+        return [declared(error)] * len(states)
+    return [_checked(reply, questions) for reply in replies]
+
+
+def _checked(reply: object, questions: Questions) -> Reply:
+    try:
+        return reply if isinstance(reply, JudgevetError) else check_response(reply, questions)
+    except ProviderResponseError as error:
+        return error
 
 
 @contextmanager

@@ -14,7 +14,9 @@ class SpendCap:
     """
 
     def __init__(self, max_attempts: int | None = None, max_input_tokens: int | None = None) -> None:
-        if any(limit is not None and (type(limit) is not int or limit < 0) for limit in (max_attempts, max_input_tokens)):
+        if any(
+            limit is not None and (type(limit) is not int or limit < 0) for limit in (max_attempts, max_input_tokens)
+        ):
             raise ConfigurationError("a spend limit must be a whole number, and not negative")
         self.max_attempts = max_attempts
         self.max_input_tokens = max_input_tokens

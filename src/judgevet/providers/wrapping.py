@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from judgevet.answers import SystemOneResponse, check_response
 from judgevet.errors import JudgevetError
 from judgevet.media import ImageEvidence, MediaCapabilities, call_port, capabilities_of
-from judgevet.providers import AsyncSystemOnePort, BatchPort, Reply, SystemOnePort, model_for
+from judgevet.providers import AsyncSystemOnePort, BatchPort, Reply, SystemOnePort, ask_many, model_for
 from judgevet.providers.audit import AuditSink, audit_layer
 from judgevet.providers.spend import SpendCap
 from judgevet.providers.steps import Call, Layer, Proceed, Steps, async_drive, chain, drive
@@ -33,7 +33,9 @@ class Wrappers(TypedDict, total=False):
 
 
 def outer_layers(redactor: StateRedactor | None, audit: AuditSink | None) -> tuple[Layer | None, ...]:
-    return (None if audit is None else partial(audit_layer, audit), redactor and partial(_redact, redactor))
+    return None if audit is None else partial(audit_layer, audit), None if redactor is None else partial(
+        _redact, redactor
+    )
 
 
 class Layered:
@@ -79,8 +81,8 @@ class _Wrapper(Layered):
         cache, spend_cap = wrappers.get("cache"), wrappers.get("spend_cap")
         self._steps = chain(
             *outer_layers(wrappers.get("redactor"), wrappers.get("audit")),
-            cache and partial(cache.layer, cache_identity(port)),
-            spend_cap and spend_cap.layer,
+            partial(cache.layer, cache_identity(port)) if cache else None,
+            spend_cap.layer if spend_cap else None,
             last=_ask,
         )
         self.default_model = model_for(port, None)
@@ -114,10 +116,7 @@ class _WrappedBatchPort(WrappedPort):
         stops = [_advance(steps, None) for steps in journeys]
         calls = {index: stop for index, stop in enumerate(stops) if isinstance(stop, Call)}
         if calls:
-            try:
-                replies = self._port.system_one_batch([call.state for call in calls.values()], questions, model)
-            except JudgevetError as error:
-                replies = [error] * len(calls)
+            replies = ask_many(self._port, [call.state for call in calls.values()], questions, model)
             for index, reply in zip(calls, replies, strict=True):
                 stops[index] = _advance(journeys[index], reply)
         return stops

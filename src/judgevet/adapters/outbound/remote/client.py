@@ -109,7 +109,8 @@ class AsyncHTTPSystemOneAdapter(_Adapter, AsyncLayered):
         if not isinstance(effect, Post):
             from asyncio import sleep
 
-            return await sleep(effect)
+            await sleep(effect)
+            return None
         async with self._request(effect) as reply:
             return Received(reply.status, reply.get_header, bytes(await reply.body_reader.read(_READ_BYTES) or b""))
 

@@ -41,7 +41,9 @@ def status_error(status: int, body: bytes, hide: Callable[[str], str]) -> JevErr
         meaning = "a redirect, which is not followed" if status >= 300 else "no answer"
         return JevResponseError(f"the service sent {meaning}; check the base URL", status, kind="endpoint")
     if status == 403 and is_page:
-        return JevRequestError("blocked before the API, by a firewall that may object to the state", 403, kind="blocked")
+        return JevRequestError(
+            "blocked before the API, by a firewall that may object to the state", 403, kind="blocked"
+        )
     if status in (401, 403):
         return JevAuthError(because("the key is missing or wrong"), status)
     if status == 402 or says(_NO_CREDIT_CODES):

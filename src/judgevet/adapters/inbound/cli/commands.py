@@ -1,0 +1,87 @@
+"""Plain functions made into Typer commands, each loaded only when it is the one that runs."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import typer
+from typer.core import TyperCommand
+
+from judgevet.adapters.inbound.cli.exits import run_to_exit
+from judgevet.errors import UsageError
+from judgevet.providers import ProviderFactory
+
+COMMANDS = {
+    "batch": "judge many rows or files, and resume after any interruption",
+    "replay": "apply a policy to saved answers, with no service call",
+    "tune": "choose thresholds with a certified error bound",
+    "train": "train a local model on your labels",
+    "serve": "serve any provider over HTTP",
+    "mcp": "serve the gate to agents over MCP",
+}
+_EPILOG = "Other commands, each with its own --help:\n\n" + "\n\n".join(
+    f"judgevet {name}: {purpose}" for name, purpose in COMMANDS.items()
+)
+
+
+def build_app(application: ProviderFactory | None, name: str = "gate") -> typer.Typer:
+    class Command(TyperCommand):
+        def make_context(self, info_name: str | None, args: list[str], parent: Any = None, **extra: Any) -> Any:
+            if name == "gate" and args and args[0] in COMMANDS:
+                other = typer.main.get_command(build_app(application, args[0]))
+                return other.make_context(f"{info_name} {args[0]}", args[1:], parent, **extra)
+            repeated = _repeated_file_option(self.params, args)
+            context = super().make_context(info_name, args, parent, **extra)
+            context.meta["judgevet.repeated"] = repeated
+            return context
+
+        def invoke(self, ctx: Any) -> Any:
+            return super().invoke(ctx) if ctx.command is self else ctx.command.invoke(ctx)
+
+    is_gate = name == "gate"
+    app = typer.Typer(add_completion=is_gate, pretty_exceptions_enable=False)
+    # Extra arguments are refused by us, since the framework would echo them, and they may be the state.
+    settings = {"allow_extra_args": True, "help_option_names": ["--help", "-h"]}
+    register = app.command("judgevet", cls=Command, context_settings=settings, epilog=_EPILOG if is_gate else None)
+    register(_as_callback(getattr(import_module(f"{__package__}.{name}"), name), application))
+    return app
+
+
+def _as_callback(command: Callable[..., int | None], application: ProviderFactory | None) -> Callable[..., None]:
+    """A parameter that is a dataclass stands for its fields, so that commands can share groups of options.
+
+    A group's field `application` is no option: it is given the application's provider.
+    """
+    parameters = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in parameters.items() if dataclasses.is_dataclass(p.annotation)
+    }
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    def callback(context: typer.Context, **values: Any) -> None:
+        def run() -> int | None:
+            if context.args:
+                raise UsageError("too many arguments; put text in quotes, or pass it by file")
+            if repeated := context.meta.get("judgevet.repeated"):
+                raise UsageError(f"{repeated} is given twice; keep one")
+            given = {**values, "application": application}
+            grouped = {name: groups[name](**{key: given[key] for key in keys}) for name, keys in members.items()}
+            return command(**{name: grouped[name] if name in groups else given[name] for name in parameters})
+
+        raise typer.Exit(run_to_exit(run, as_json=values.get("json_output", False)))
+
+    options = [p for name in parameters for p in members.get(name, {name: parameters[name]}).values()]
+    own = [inspect.signature(callback).parameters["context"], *(p for p in options if p.name != "application")]
+    callback.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in own])  # type: ignore[attr-defined]
+    callback.__annotations__ = {p.name: p.annotation for p in own}
+    callback.__doc__ = command.__doc__
+    return callback
+
+
+def _repeated_file_option(options: list[Any], args: list[str]) -> str | None:
+    """The framework would keep the last one, and silently drop a policy or a document."""
+    words = [arg.partition("=")[0] for arg in (args[: args.index("--")] if "--" in args else args)]
+    single_files = (option for option in options if getattr(option, "metavar", "") == "FILE" and not option.multiple)
+    return next((option.opts[0] for option in single_files if sum(map(words.count, option.opts)) > 1), None)

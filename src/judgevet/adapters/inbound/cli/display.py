@@ -1,0 +1,119 @@
+"""A judgment for people to read: answers on stdout, the policy's verdict on stderr."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+import typer
+
+from judgevet.adapters.inbound.cli.exits import emit
+from judgevet.answers import Answer, ChoiceAnswer, NoulAnswer
+from judgevet.files import printable
+from judgevet.judge import Judgment
+from judgevet.policy import ValidatedPolicy
+from judgevet.policy.clauses import Clause
+from judgevet.state import state_text
+
+_BAR_WIDTH = 24
+_LABELS_SHOWN = 6
+_COLOURS = {"pass": "green", "review": "yellow", "fail": "red", "error": "magenta", "bar": "cyan"}
+
+
+class Pen:
+    """Colour and block characters on a terminal; plain ASCII when piped or under NO_COLOR."""
+
+    def __init__(self, *, err: bool = False) -> None:
+        stream = sys.stderr if err else sys.stdout
+        wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        self.fancy = wanted and stream is not None and stream.isatty()
+        self._blocks = self.fancy and stream.encoding.lower().startswith("utf")
+
+    def paint(self, text: str, role: str) -> str:
+        if not self.fancy:
+            return text
+        return typer.style(text, fg=_COLOURS.get(role), bold=role == "name" or None, dim=role == "aside" or None)
+
+    def bar(self, share: float) -> str:
+        full = round(share * _BAR_WIDTH)
+        filled, empty = "█░" if self._blocks else "#."
+        return self.paint(filled * full, "bar") + self.paint(empty * (_BAR_WIDTH - full), "aside")
+
+
+def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def show_judgment(judgment: Judgment, policy: ValidatedPolicy | None) -> None:
+    pen, response = Pen(), judgment.response
+    shares = {name: _shares(answer) for name, answer in response.answers.items()}
+    width = max((len(label) for listed in shares.values() for label, _ in listed), default=0)
+    lines = []
+    for name, answer in response.answers.items():
+        lines.append(f"{pen.paint(printable(name), 'name')}  {_headline(answer)}")
+        lines += [f"  {label:<{width}}  {pen.bar(share)}  {share:.2f}" for label, share in shares[name]]
+    tokens = response.usage.input_tokens
+    facts = [f"model {printable(response.model)}", "" if tokens is None else f"{tokens:,} input tokens"]
+    lines.append(pen.paint(", ".join(filter(None, [*facts, "from the cache" if response.cached else ""])), "aside"))
+    emit("\n".join(lines))
+    if policy is not None:
+        emit("\n".join(_verdict(judgment, policy, Pen(err=True))), err=True)
+
+
+def _headline(answer: Answer) -> str:
+    if isinstance(answer, NoulAnswer):
+        return "yes" if answer.noul > 0.5 else "no" if answer.noul < 0.5 else "undecided"
+    value = printable(answer.choice) if isinstance(answer, ChoiceAnswer) else f"score {answer.score:.2f}"
+    return value if answer.confidence is None else f"{value} (confidence {answer.confidence:.2f})"
+
+
+def _shares(answer: Answer) -> list[tuple[str, float]]:
+    if isinstance(answer, NoulAnswer):
+        return [("yes", answer.noul)]
+    if isinstance(answer, ChoiceAnswer):
+        shares = sorted((answer.probabilities or {}).items(), key=lambda entry: -entry[1])
+        if len(rest := shares[_LABELS_SHOWN - 1 :]) > 1:
+            shares[_LABELS_SHOWN - 1 :] = [(f"({len(rest)} others)", min(1.0, sum(share for _, share in rest)))]
+    else:
+        legend = {
+            level: str(text) if text is None else state_text(text) for level, text in (answer.legend or {}).items()
+        }
+        levels = sorted((answer.probabilities or {}).items())
+        shares = [(f"{level} {legend.get(level, '')}", share) for level, share in levels]
+    return [(printable(label if len(label) <= 44 else label[:41] + "..."), share) for label, share in shares]
+
+
+def _verdict(judgment: Judgment, policy: ValidatedPolicy, pen: Pen) -> Iterator[str]:
+    report = judgment.report
+    assert report is not None
+    met = sum(rule.passed for rule in report.rules)
+    yield f"\nPolicy: {pen.paint(report.result.upper(), report.result)} ({met} of {len(report.rules)} rules met)"
+    width = max(len(printable(rule.question)) for rule in report.rules)
+    for bound, rule in zip(policy.bound_rules, report.rules, strict=True):
+        answer = judgment.response.answers[bound.name]
+        comparisons = [_comparison(clause, answer, pen) for clause in bound.clauses]
+        if not rule.passed:
+            comparisons += [f"for review: {_comparison(clause, answer, pen)}" for clause in bound.review_clauses or ()]
+        yield f"  {pen.paint(f'{rule.outcome:<6}', rule.outcome)}  {printable(bound.name):<{width}}  {comparisons[0]}"
+        yield from (" " * (width + 12) + comparison for comparison in comparisons[1:])
+    if certificate := policy.policy.certificate:
+        error, confidence = certificate.bounds.get("error", 1.0), certificate.confidence
+        yield f"Certified: at most {error * 100:g}% of passes are wrong, at {confidence * 100:g}% confidence."
+
+
+def _comparison(clause: Clause, answer: Answer, pen: Pen) -> str:
+    value = clause.read(answer)
+    holds = clause.holds(value)
+    if clause.bound is None:
+        shown, note = repr(value), "" if holds else "not met"
+    else:
+        # Enough digits to stay on the value's own side of the bound: 0.7996 must not show as 0.8.
+        near = (round(value, digits) for digits in count(3))
+        rounded = next(
+            n for n in near if (n > clause.bound, n < clause.bound) == (value > clause.bound, value < clause.bound)
+        )
+        side = "margin" if holds else "short by" if value < clause.bound else "over by"
+        shown, note = repr(rounded), f"{side} {abs(rounded - clause.bound):.3g}"
+    text = printable(f"{clause.measure} {shown} {clause.requirement}")
+    return f"{text}  {pen.paint(f'({note})', 'aside' if holds else 'fail')}" if note else text

@@ -1,0 +1,131 @@
+"""`judgevet`: judge one state."""
+
+import os
+from typing import Annotated, Any
+
+import typer
+
+from judgevet import __version__
+from judgevet.adapters.inbound.cli import display
+from judgevet.adapters.inbound.cli.commands import COMMANDS
+from judgevet.adapters.inbound.cli.exits import STATUS, emit, emit_json
+from judgevet.adapters.inbound.cli.inputs import (
+    Encoding,
+    JsonFlag,
+    OptionalPolicyFile,
+    OptionalQuestionsFile,
+    StateFormatOption,
+    check_paths,
+    file_option,
+    read_policy,
+    read_questions,
+)
+from judgevet.adapters.inbound.cli.providers import ProviderOptions
+from judgevet.errors import UsageError, located
+from judgevet.files import STDIN, read_state
+from judgevet.judge import Gate
+from judgevet.media import ImageEvidence, capabilities_of, check_capabilities, check_evidence
+from judgevet.providers import model_for
+from judgevet.providers.steps import Call
+from judgevet.questions import parse_questions
+from judgevet.state import State, parse_state, require_content
+
+
+def gate(
+    *,
+    state: Annotated[
+        str | None,
+        typer.Argument(
+            help="The text to judge. Pass untrusted text by file or stdin.",
+            autocompletion=lambda incomplete: [name for name in COMMANDS if name.startswith(incomplete)],
+        ),
+    ] = None,
+    questions: Annotated[str | None, typer.Argument(help="The questions, as JSON text.")] = None,
+    state_file: Annotated[str | None, file_option("--state-file", "The content to judge; - is stdin.")] = None,
+    questions_file: OptionalQuestionsFile = None,
+    policy: OptionalPolicyFile = None,
+    evidence_file: Annotated[str | None, file_option("--evidence-file", "A manifest of images.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything and show the request only.")] = False,
+    json_output: JsonFlag = False,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    provider: ProviderOptions,
+    state_format: StateFormatOption = None,
+    encoding: Encoding = None,
+) -> int:
+    """Ask a model typed questions about one state, and apply a policy to its answers.
+
+    Exit status: 0 passed, 1 no verdict (something broke), 2 usage, 3 policy not met, 4 needs review.
+    """
+    if version:
+        if (state, questions, state_file, questions_file, policy) != (None,) * 5:
+            raise UsageError("--version judges nothing, so it takes no inputs")
+        emit(f"judgevet {__version__}")
+        return 0
+    _require_one("STATE", state, "--state-file", state_file, optional=dry_run)
+    _require_one("QUESTIONS", questions, "--questions-file", questions_file)
+    if state == STDIN:
+        raise UsageError("to read the state from stdin, give --state-file -")
+    check_paths([state_file, questions_file, policy, evidence_file], [provider.cache, provider.audit_log])
+
+    if questions_file is not None:
+        asked = read_questions(questions_file)
+    else:
+        with located("QUESTIONS"):
+            asked = parse_questions(questions or "")
+    checked = Gate(asked, None if policy is None else read_policy(policy, asked))
+    content: State | None = None
+    if state_file is not None:
+        with located("--state-file"):
+            content = read_state(state_file, state_format, encoding)
+    elif state is not None:
+        with located("STATE"):
+            content = parse_state(require_content(state), state_format)
+    evidence = None if evidence_file is None else _read_evidence(evidence_file, checked)
+
+    if dry_run or content is None:
+        _show_request(provider, checked, content, evidence, json_output)
+        return 0
+    with provider.acquire() as port:
+        judgment = checked.judge(port, content, model=provider.asked_model, evidence=evidence)
+    if json_output:
+        emit_json(judgment.to_json())
+    else:
+        display.show_judgment(judgment, checked.policy)
+        if state is not None and os.path.isfile(state):
+            emit("Note: that judged the file's name as text. For its content, give --state-file.", err=True)
+    return STATUS[judgment.result]
+
+
+def _require_one(argument: str, text: str | None, option: str, path: str | None, *, optional: bool = False) -> None:
+    if text is not None and path is not None:
+        raise UsageError(f"give {argument} or {option}, not both")
+    if text is None and path is None and not optional:
+        raise UsageError(f"give {argument} or {option}; see judgevet --help")
+
+
+def _read_evidence(path: str, checked: Gate) -> ImageEvidence:
+    from judgevet.manifest import read_manifest
+
+    with located("--evidence-file"):
+        evidence = read_manifest(path)
+        check_evidence(evidence, checked.questions)
+    return evidence
+
+
+def _show_request(
+    provider: ProviderOptions, checked: Gate, state: State | None, evidence: ImageEvidence | None, as_json: bool
+) -> None:
+    with provider.preview() as port:
+        call = Call(state, checked.questions, model_for(port, provider.asked_model), evidence)  # type: ignore[arg-type]
+        request: Any = {"model": call.model, "state": state, "questions": call.questions}
+        if hasattr(port, "request"):
+            request = port.request(call)
+        elif evidence is not None and evidence.images:
+            if port is not None:
+                check_capabilities(evidence, capabilities_of(port, call.model))
+            request["images"] = evidence.by_question
+        url = getattr(port, "url", None)
+    emit_json({"dry_run": True, "provider": provider.name, "url": url, "request": request})
+    if not as_json:
+        valid = "The questions and the policy are valid." if checked.policy else "The questions are valid."
+        emit(f"{valid} Nothing was sent, and this is no verdict.", err=True)

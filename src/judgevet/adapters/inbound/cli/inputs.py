@@ -1,0 +1,123 @@
+"""Options that name inputs, and reading them so that an error says which one is at fault."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from judgevet import limits
+from judgevet.errors import UsageError, located
+from judgevet.files import STDIN, read_text
+from judgevet.policy import ValidatedPolicy
+from judgevet.policy_json import parse_policy
+from judgevet.questions import Question, Questions, parse_questions
+
+if TYPE_CHECKING:
+    from judgevet.batch import Row
+
+
+def file_option(name: str, help: str, panel: str | None = None) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(name, metavar="FILE", help=help, rich_help_panel=panel)
+    return option
+
+
+_QUESTIONS = file_option("--questions-file", "The questions, as JSON.")
+_POLICY = file_option("--policy", "The rules that the answers must meet, as JSON.")
+QuestionsFile = Annotated[str, _QUESTIONS]
+OptionalQuestionsFile = Annotated[str | None, _QUESTIONS]
+PolicyFile = Annotated[str, _POLICY]
+OptionalPolicyFile = Annotated[str | None, _POLICY]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON; an error is one JSON line on stderr.")]
+
+_TABLE = "Reading the input"
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="For input that is not UTF-8 and has no byte order mark.", rich_help_panel=_TABLE
+    ),
+]
+StateFormatOption = Annotated[
+    Literal["text", "json"] | None,
+    typer.Option(help="By default an object or array is JSON, and anything else is text.", rich_help_panel=_TABLE),
+]
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    id_column: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Default: id, or the row's number.", rich_help_panel=_TABLE)
+    ] = None
+    state_column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Default: state or text. Several make an object.", rich_help_panel=_TABLE),
+    ] = None
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="QUESTION=COLUMN", help="The column of a question's labels.", rich_help_panel=_TABLE),
+    ] = None
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet.", rich_help_panel=_TABLE)] = (
+        None
+    )
+    files: Annotated[
+        bool, typer.Option("--files", help="Each input file is one state. Implied by a folder.", rich_help_panel=_TABLE)
+    ] = False
+    encoding: Encoding = None
+    state_format: StateFormatOption = None
+
+    def wants_files(self, inputs: Sequence[str]) -> bool:
+        return self.files or any(map(os.path.isdir, inputs))
+
+    def rows(self, inputs: Sequence[str], questions: Questions, outputs: Sequence[str] = ()) -> "Iterator[Row]":
+        """`outputs` are left out of a folder's files, along with what judgevet keeps beside them."""
+        from judgevet.batch import read_files, read_rows
+
+        if not self.wants_files(inputs):
+            return read_rows(
+                *inputs,
+                id_column=self.id_column,
+                state_columns=self.state_column or (),
+                labels=self._labels(questions),
+                encoding=self.encoding,
+                sheet=self.sheet,
+                state_format=self.state_format,
+            )
+        if self.id_column or self.state_column or self.label or self.sheet:
+            raise UsageError("column options are for tables; with --files or a folder, each file is one state")
+        own = {os.path.realpath(output) + suffix for output in outputs for suffix in ("", ".meta.json", ".spare")}
+        return read_files(
+            *dict.fromkeys(inputs),
+            encoding=self.encoding,
+            state_format=self.state_format,
+            skip=lambda path: os.path.realpath(path) in own,
+        )
+
+    def _labels(self, questions: Questions) -> dict[str, str]:
+        labels = {}
+        for pair in self.label or ():
+            question, _, column = pair.partition("=")
+            if question not in questions or question in labels or not column:
+                raise UsageError(f"--label takes QUESTION=COLUMN, once for any of: {', '.join(questions)}")
+            labels[question] = column
+        return labels
+
+
+def read_questions(path: str) -> dict[str, Question]:
+    with located("--questions-file"):
+        return parse_questions(read_text(path, limits.DEFINITION_BYTES))
+
+
+def read_policy(path: str, questions: Questions, option: str = "--policy") -> ValidatedPolicy:
+    with located(option):
+        return parse_policy(read_text(path, limits.DEFINITION_BYTES), questions)
+
+
+def check_paths(reads: Sequence[str | None], writes: Sequence[str | None] = ()) -> None:
+    if list(reads).count(STDIN) > 1:
+        raise UsageError("only one input can be read from stdin")
+    if STDIN in writes:
+        raise UsageError("an output must be a file; use --json for stdout")
+    written = [os.path.realpath(path) for path in writes if path is not None]
+    if len(set(written)) < len(written) or any(os.path.realpath(path) in written for path in reads if path):
+        raise UsageError("an output would overwrite an input or another output; give it another name")

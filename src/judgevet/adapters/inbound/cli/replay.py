@@ -1,0 +1,88 @@
+"""`judgevet replay`: apply a policy to saved answers."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from judgevet.adapters.inbound.cli.exits import NOT_MET, STATUS, emit_json
+from judgevet.adapters.inbound.cli.inputs import (
+    JsonFlag,
+    OptionalQuestionsFile,
+    PolicyFile,
+    TableOptions,
+    check_paths,
+    file_option,
+    read_policy,
+    read_questions,
+)
+from judgevet.adapters.inbound.cli.results import ExportOptions, show_summary
+from judgevet.batch import Records, Row
+from judgevet.batch import replay as replay_records
+from judgevet.errors import UsageError, needs_extra
+from judgevet.files import STDIN
+
+RecordsFile = Annotated[str, typer.Argument(metavar="RECORDS", help="A records file, or one saved --json output.")]
+ReportFile = Annotated[str | None, file_option("--report", "Write a report as one offline HTML page.")]
+InputFiles = Annotated[
+    list[str] | None,
+    typer.Option("--input", metavar="FILE", help="What batch read, to show each row's text in exports and reports."),
+]
+
+
+def replay(
+    *,
+    records: RecordsFile,
+    policy: PolicyFile,
+    questions_file: OptionalQuestionsFile = None,
+    against: Annotated[str | None, file_option("--against", "An older policy: list the rows that change.")] = None,
+    output: Annotated[str | None, file_option("--output", "Results as .csv, .json, .jsonl or .xml (JUnit).")] = None,
+    report: ReportFile = None,
+    inputs: InputFiles = None,
+    check_certificate: Annotated[
+        bool, typer.Option("--check-certificate", help="Exit 3 only if these labels reject the policy's bounds.")
+    ] = False,
+    assume_random: Annotated[
+        bool, typer.Option("--assume-random", help="Declare that the labelled rows are a random sample.")
+    ] = False,
+    json_output: JsonFlag = False,
+    table_options: TableOptions,
+    results: ExportOptions,
+) -> int:
+    """Apply a policy to saved answers, with no service call. With labels, count its mistakes.
+
+    The exit status is the first of 1 (error), 3 (fail), 4 (review) and 0 that any row has.
+    """
+    exports = results.exports(json_output, *([] if output is None else [output]))
+    check_paths([records, policy, questions_file, against, *(inputs or ())], [output, report, *(results.export or ())])
+    if (report or check_certificate) and STDIN in (records, *(inputs or ())):
+        raise UsageError("--report and --check-certificate read the records twice, so they need files, not stdin")
+    saved = open_records(records, questions_file)
+    validated = read_policy(policy, saved.questions)
+    old = None if against is None else read_policy(against, saved.questions, "--against")
+    if report or check_certificate:
+        with needs_extra("tune"):
+            from judgevet import tuning
+
+    check = tuning.check_certificate(saved, validated, assume_random=assume_random) if check_certificate else None
+    summary = replay_records(
+        saved, validated, against=old, exports=exports, rows=input_rows(inputs, table_options, saved)
+    )
+    if report:
+        tuning.write_report(report, saved, validated, rows=input_rows(inputs, table_options, saved), check=check)
+    if json_output:
+        emit_json(summary.to_json() | ({"certificate": check.to_json()} if check is not None else {}), indent=0)
+    else:
+        notes = [f"The report is in {report}."] if report else []
+        show_summary(summary, notes if check is None else [*check.sentences(), *notes])
+    if check is None or summary.outcome == "error":
+        return STATUS[summary.outcome]
+    return NOT_MET if check.rejected else 0
+
+
+def open_records(path: str, questions_file: str | None) -> Records:
+    return Records(path, None if questions_file is None else read_questions(questions_file))
+
+
+def input_rows(inputs: list[str] | None, options: TableOptions, records: Records) -> Iterator[Row] | None:
+    return options.rows(inputs, records.questions, [str(records.path)]) if inputs else None

@@ -1,0 +1,122 @@
+"""Where the results of many rows go: the options for exports, and the summary on the terminal."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import typer
+
+from judgevet.adapters.inbound.cli.display import Pen, table
+from judgevet.adapters.inbound.cli.exits import emit
+from judgevet.batch import Export, RowResult, Summary
+from judgevet.batch.summary import EXAMPLES, Scores, Share
+from judgevet.errors import UsageError
+from judgevet.files import STDIN, printable
+
+_PANEL = "Exports"
+_UNSCORED = {
+    "error": "with an error",
+    "seen_in_training": "that the model was trained on",
+    "missing_label": "with a label missing",
+    "two_sided_rule": "under a Noul rule with both bounds",
+}
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    export: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Results as .csv, .json, .jsonl or .xml (JUnit).", rich_help_panel=_PANEL),
+    ] = None
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OUTCOME", help="Export only pass, review, fail or error rows.", rich_help_panel=_PANEL),
+    ] = None
+    sample: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Export N rows drawn at random.", rich_help_panel=_PANEL)
+    ] = None
+    seed: Annotated[int, typer.Option(metavar="N", help="The seed of that draw.", rich_help_panel=_PANEL)] = 0
+    github: Annotated[bool, typer.Option("--github", help="Print GitHub annotations.", rich_help_panel=_PANEL)] = False
+
+    def exports(self, as_json: bool, *more: str) -> list[Export]:
+        paths = [*more, *(self.export or ())]
+        if (self.only or self.sample) and not paths:
+            raise UsageError("--only and --sample choose the rows of an export; add --export FILE")
+        if self.github and as_json:
+            raise UsageError("--github and --json both use stdout; for JSON, add --export results.json")
+        files = [Export(path, self.only or (), self.sample, self.seed) for path in paths]
+        return [*files, Export(STDIN, format="github")] if self.github else files
+
+
+def show_summary(summary: Summary, notes: Sequence[str] = ()) -> None:
+    sections = [_examples(summary), _changes(summary), _outcomes(summary, Pen()), _scores(summary), iter(notes)]
+    emit("\n\n".join(filter(None, map("\n".join, sections))))
+
+
+def percent(share: Share) -> str:
+    if share.value is None:
+        return "-"
+    low, high = share.interval
+    return f"{share.count:,}/{share.total:,} = {share.value:.1%} ({low:.1%} to {high:.1%})"
+
+
+def _examples(summary: Summary) -> Iterator[str]:
+    pen = Pen()
+    ids = [printable(str(result.id)) for result in summary.examples]
+    for result, name in zip(summary.examples, ids, strict=True):
+        outcome = pen.paint(f"{result.outcome:<6}", result.outcome)
+        yield f"{outcome}  {name:<{max(map(len, ids))}}  {printable(_gist(result))}"
+    if (more := summary.rows - summary.outcomes["pass"] - summary.outcomes["answered"] - len(ids)) > 0:
+        yield f"... and {more:,} more; --export FILE.csv lists them all"
+
+
+def _gist(result: RowResult) -> str:
+    """The error, or the first rule that decided the outcome, with long fractions cut short."""
+    deciding = [mark.report for mark in result.marks if mark.report.outcome == result.outcome]
+    if not deciding:
+        return result.detail
+    comparison = re.sub(r"(\.\d{4})\d{4,}", r"\1...", deciding[0].detail.partition(" -> fail")[0])
+    return f"{deciding[0].question}: {comparison}" + (f" (and {len(deciding) - 1} more)" if len(deciding) > 1 else "")
+
+
+def _changes(summary: Summary) -> Iterator[str]:
+    if summary.changed is not None:
+        yield f"Outcomes changed: {len(summary.changed):,}"
+        shown = summary.changed[: 5 * EXAMPLES]
+        yield from table([(f"{change.was} -> {change.now}", printable(str(change.id))) for change in shown])
+        if len(summary.changed) > len(shown):
+            yield f"  ... and {len(summary.changed) - len(shown):,} more; --json lists them all"
+
+
+def _outcomes(summary: Summary, pen: Pen) -> Iterator[str]:
+    yield pen.paint(f"{summary.rows:,} {'row' if summary.rows == 1 else 'rows'}", "name")
+    for outcome in ("answered", "error") if summary.outcomes["answered"] else ("pass", "review", "fail", "error"):
+        rows = summary.outcomes[outcome]
+        share = rows / summary.rows
+        name, width = pen.paint(f"{outcome:<8}", outcome), len(f"{summary.rows:,}")
+        yield f"  {name}  {pen.bar(share)}  {rows:>{width},}  {share:6.1%}"
+
+
+def _scores(summary: Summary) -> Iterator[str]:
+    if not summary.labelled:
+        return
+    yield f"Against the labels of {summary.scores.rows:,} rows, with 95% intervals"
+    yield from score_lines(summary.scores)
+    if len(summary.rules) > 1:
+        rules = [(printable(name), *map(percent, (s.error, s.miss, s.review))) for name, s in summary.rules.items()]
+        yield from ["", *table([("rule", "wrong passes", "wrong fails", "reviews"), *rules])]
+    if summary.unscored:
+        yield "Not scored: " + ", ".join(f"{rows:,} {_UNSCORED[why]}" for why, rows in summary.unscored.items())
+
+
+def score_lines(scores: Scores) -> list[str]:
+    return table(
+        [
+            ("passed", percent(scores.passed), "of the rows"),
+            ("wrong passes", percent(scores.error), "of the passes"),
+            ("wrong fails", percent(scores.miss), "of the rows that deserve to pass"),
+            ("reviews", percent(scores.review), "of the rows"),
+            ("bad rows passed", percent(scores.leak), "of the bad rows"),
+        ]
+    )

@@ -1,0 +1,202 @@
+"""Asking a provider about many states: as many at once as it bears, with retries, until a failure is fatal."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct
+
+from judgevet import limits
+from judgevet.answers import check_response
+from judgevet.errors import JudgevetError, UsageError, declared
+from judgevet.providers import BatchPort, Reply, ask_many, is_async
+from judgevet.providers.retry import RetryPolicy
+from judgevet.questions import Questions
+from judgevet.state import State
+
+BATCH_RETRY = RetryPolicy(max_attempts=6)
+
+# These would hit every row.
+_FATAL_KINDS = {
+    *("auth", "billing", "spend_cap", "endpoint", "tls", "unreachable", "unavailable"),
+    *("capability", "configuration", "usage", "missing_extra", "output"),
+}
+# These are about the one state, however many rows in a row have them.
+_ROW_KINDS = {"input", "too_long", "too_deep", "blocked", "windows_disagree"}
+_FAILURES_IN_A_ROW = 50
+_EXCUSED_RATE_LIMITS = 50
+_LONGEST_WAIT = 300
+
+
+class Job(Struct, gc=False):
+    """`failed_before` keeps rows that always fail from stopping every later run."""
+
+    id: str | int | None
+    state: State
+    fingerprint: str
+    failed_before: bool
+
+
+class Throttle:
+    """Bounds the calls in flight: halved by a rate limit, then regrown by one for each full round of successes."""
+
+    def __init__(self, most: int, rate: float | None) -> None:
+        self._most = most
+        self._limit = float(most)
+        self._rate = rate
+        self._active = 0
+        self._next_start = self._cut_at = 0.0
+        self._waiting: deque[asyncio.Future[None]] = deque()
+
+    async def enter(self, requests: int) -> float:
+        """Wait for a turn, and return the time at which it began."""
+        if self._waiting or self._active + 1 > self._limit:
+            self._waiting.append(turn := asyncio.get_running_loop().create_future())
+            await turn
+        else:
+            self._active += 1
+        if self._rate:
+            start = max(self._next_start, time.monotonic())
+            self._next_start = start + requests / self._rate
+            await asyncio.sleep(start - time.monotonic())
+        return time.monotonic()
+
+    def leave(self) -> None:
+        self._active -= 1
+        while self._waiting and self._active + 1 <= self._limit:
+            if not (turn := self._waiting.popleft()).done():
+                self._active += 1
+                turn.set_result(None)
+
+    def grow(self) -> None:
+        self._limit = min(self._most, self._limit + 1 / self._limit)
+
+    def cut(self, began: float) -> None:
+        if began > self._cut_at:  # calls that were already under way tell nothing new
+            self._limit = max(1.0, self._limit / 2)
+            self._cut_at = time.monotonic()
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        port: Any,
+        questions: Questions,
+        model: str,
+        concurrency: int | None,
+        rate: float | None,
+        retry: RetryPolicy,
+    ) -> None:
+        if concurrency is not None and not 1 <= concurrency <= limits.CONCURRENCY:
+            raise UsageError(f"--concurrency must be from 1 to {limits.CONCURRENCY}")
+        if rate is not None and not rate > 0:
+            raise UsageError("--rate must be above 0")
+        self.asked = 0
+        self._port, self._questions, self._model, self._retry = port, questions, model, retry
+        self._batch_size: int = getattr(port, "batch_size", 64) if isinstance(port, BatchPort) else 1
+        self._lanes: int = max(1, (concurrency or getattr(port, "concurrency", 1)) // self._batch_size)
+        self._throttle = Throttle(self._lanes, rate)
+        self._successes = self._failures_in_a_row = 0
+        self._failure: JudgevetError | None = None
+
+    async def run(self, jobs: Iterator[Job], deliver: Callable[[Job, Reply], None], *, may_block: bool) -> None:
+        """After a fatal failure, no new call starts; those in flight are delivered, and then it is raised."""
+        self._stopped = asyncio.Event()
+        threads = ThreadPoolExecutor(self._lanes)
+        ask = self._asker(None if may_block and self._lanes == 1 else threads)
+
+        async def lane() -> None:
+            while self._failure is None and (batch := list(islice(jobs, self._batch_size))):
+                await self._settle(batch, ask, deliver)
+
+        lanes = [asyncio.create_task(lane()) for _ in range(self._lanes)]
+        try:
+            await asyncio.gather(*lanes)
+        finally:
+            for task in lanes:
+                task.cancel()
+            threads.shutdown(wait=False, cancel_futures=True)
+        if self._failure is not None:
+            raise self._failure
+
+    def _asker(self, threads: ThreadPoolExecutor | None) -> Callable[[list[State]], Awaitable[Sequence[Reply]]]:
+        port, questions, model = self._port, self._questions, self._model
+
+        async def ask_async(states: list[State]) -> Sequence[Reply]:
+            try:
+                return [check_response(await port.system_one(states[0], questions, model), questions)]
+            except (Exception, SystemExit) as error:
+                return [declared(error)]
+
+        async def ask_sync(states: list[State]) -> Sequence[Reply]:
+            if threads is not None:
+                return await asyncio.wrap_future(threads.submit(ask_many, port, states, questions, model))
+            # A provider that takes one call at a time may be tied to its thread. The pause lets Ctrl-C in.
+            await asyncio.sleep(0)
+            return ask_many(port, states, questions, model)
+
+        return ask_async if is_async(port) else ask_sync
+
+    async def _settle(
+        self,
+        batch: list[Job],
+        ask: Callable[[list[State]], Awaitable[Sequence[Reply]]],
+        deliver: Callable[[Job, Reply], None],
+    ) -> None:
+        attempts = excused = 0
+        while batch:
+            successes = self._successes
+            began = await self._throttle.enter(len(batch))
+            try:
+                if self._failure is not None:
+                    return
+                replies = await ask([job.state for job in batch])
+                attempts += 1
+                if any(isinstance(reply, JudgevetError) and reply.kind == "rate_limit" for reply in replies):
+                    self._throttle.cut(began)
+                    # While other rows get through, a rate limit is a queue, not a failure of this row.
+                    if self._successes > successes and attempts > 2 and excused < _EXCUSED_RATE_LIMITS:
+                        attempts, excused = attempts - 1, excused + 1
+                else:
+                    self._throttle.grow()
+                waits = [
+                    self._receive(job, reply, attempts, deliver) for job, reply in zip(batch, replies, strict=True)
+                ]
+                batch = [job for job, wait in zip(batch, waits, strict=True) if wait is not None]
+                if batch:  # it keeps its turn while it waits, so that a struggling service sees less traffic
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._stopped.wait(), max(wait or 0 for wait in waits))
+            finally:
+                self._throttle.leave()
+
+    def _receive(self, job: Job, reply: Reply, attempts: int, deliver: Callable[[Job, Reply], None]) -> float | None:
+        """Deliver the reply, or return the seconds to wait before asking again."""
+        try:
+            if not isinstance(reply, JudgevetError):
+                self._successes += 1
+                self._failures_in_a_row = 0
+            elif (wait := self._retry.delay(reply, attempts)) is not None:
+                if wait > _LONGEST_WAIT:
+                    raise _stopping(reply, f"the service asks for a wait of {wait / 60:.0f} minutes")
+                return wait
+            elif reply.kind in _FATAL_KINDS:
+                raise reply
+            elif reply.kind not in _ROW_KINDS and not job.failed_before:
+                self._failures_in_a_row += 1
+            self.asked += 1
+            deliver(job, reply)
+            if isinstance(reply, JudgevetError) and self._failures_in_a_row >= _FAILURES_IN_A_ROW:
+                raise _stopping(reply, f"{_FAILURES_IN_A_ROW} rows in a row have failed")
+        except JudgevetError as error:
+            self._failure = self._failure or error
+            self._stopped.set()
+        return None
+
+
+def _stopping(last: JudgevetError, reason: str) -> JudgevetError:
+    return JudgevetError(f"stopped, since {reason}: {last}; run the same command again to resume", kind=last.kind)

@@ -1,0 +1,153 @@
+"""Results in the formats that people work in. A format is one function, listed in FORMATS.
+
+Each is a generator that is sent every result and then None, and whose file appears only if it gets to its end.
+"""
+
+import os
+import random
+import re
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from judgevet.batch.records import Meta, read_meta, write_meta
+from judgevet.batch.scoring import RowResult, Sink
+from judgevet.batch.spreadsheet import write_csv
+from judgevet.errors import OutputError, UsageError
+from judgevet.files import PathLike, printable, replacing
+
+
+class Export(Struct, frozen=True):
+    """Where results go. The format follows the suffix: .csv, .json, .jsonl or .xml (JUnit).
+
+    `only` keeps some outcomes, such as ("review",); `sample` then draws that many rows at random, by `seed`.
+    """
+
+    path: PathLike
+    only: Sequence[str] = ()
+    sample: int | None = None
+    seed: int = 0
+    format: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.writer_name not in FORMATS:
+            raise UsageError(f"cannot tell the format of {self.path}; end its name in .csv, .json, .jsonl or .xml")
+        if not set(self.only) <= {"pass", "review", "fail", "error"}:
+            raise UsageError("--only takes pass, review, fail or error")
+
+    @property
+    def writer_name(self) -> str:
+        return self.format or Path(self.path).suffix.lower().removeprefix(".")
+
+
+def exporting(results: Iterator[RowResult], exports: Sequence[Export], meta: Meta) -> Iterator[RowResult]:
+    """Pass the results through, writing them on the way."""
+    return _through(results, exports, meta) if exports else results
+
+
+def _through(results: Iterator[RowResult], exports: Sequence[Export], meta: Meta) -> Iterator[RowResult]:
+    with ExitStack() as stack:
+        sinks = [stack.enter_context(closing(_selecting(export, meta))) for export in exports]
+        for sink in sinks:
+            next(sink)
+        for result in results:
+            for sink in sinks:
+                sink.send(result)
+            yield result
+        for sink in sinks:
+            next(sink, None)
+
+
+def _selecting(export: Export, meta: Meta) -> Sink:
+    chance = random.Random(export.seed)
+    reservoir: list[tuple[int, RowResult]] = []
+    seen = 0
+    with closing(FORMATS[export.writer_name](export.path, meta)) as sink:
+        next(sink)
+        while (result := (yield)) is not None:
+            if export.only:
+                if result.outcome not in export.only:
+                    continue
+                result = replace(result, record=replace(result.record, selection=",".join(export.only)))
+            seen += 1
+            if export.sample is None:
+                sink.send(result)
+            elif len(reservoir) < export.sample:
+                reservoir.append((seen, result))
+            elif (slot := chance.randrange(seen)) < export.sample:
+                reservoir[slot] = (seen, result)
+        for _, drawn in sorted(reservoir, key=lambda entry: entry[0]):
+            sink.send(drawn)
+        next(sink, None)
+
+
+def _records(path: PathLike, meta: Meta) -> Sink:
+    existing = read_meta(path)
+    if os.path.isfile(path) and os.path.getsize(path) and not (existing and existing.replayed):
+        raise OutputError(f"{path} exists and is not an earlier export; give another name")
+    rows = 0
+    with replacing(path) as file:
+        while (result := (yield)) is not None:
+            file.write(result.to_line())
+            rows += 1
+        write_meta(path, replace(meta, rows=rows, replayed=True))
+
+
+def _json(path: PathLike, meta: Meta) -> Sink:
+    with replacing(path) as file:
+        opening = b"[\n"
+        while (result := (yield)) is not None:
+            file.write(opening + result.to_line().rstrip())
+            opening = b",\n"
+        file.write(b"[]\n" if opening == b"[\n" else b"\n]\n")
+
+
+def _junit(path: PathLike, meta: Meta) -> Sink:
+    from xml.sax.saxutils import quoteattr
+
+    counts: Counter[str] = Counter()
+    with replacing(path) as file, tempfile.TemporaryFile() as body:
+        while (result := (yield)) is not None:
+            # A review is a failure, not a skip: CI shows a skip as green.
+            tag = {"error": "error", "fail": "failure", "review": "failure"}.get(result.outcome)
+            inner = f"<{tag} type={quoteattr(result.outcome)} message={quoteattr(printable(result.detail))}/>"
+            name = quoteattr(printable(str(result.id)))
+            body.write(f'<testcase classname="judgevet" name={name}>{inner if tag else ""}</testcase>\n'.encode())
+            counts[tag or "passed"] += 1
+        totals = f'tests="{counts.total()}" failures="{counts["failure"]}" errors="{counts["error"]}"'
+        file.write(f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {totals}>\n'.encode())
+        file.write(f'<testsuite name="judgevet" {totals}>\n'.encode())
+        body.seek(0)
+        shutil.copyfileobj(body, file)
+        file.write(b"</testsuite>\n</testsuites>\n")
+
+
+def _github(path: PathLike, meta: Meta) -> Sink:
+    """Workflow commands, which GitHub reads from stdout."""
+    titles = {"fail": "Policy not met", "review": "Needs review", "error": "No verdict (judgevet could not judge this)"}
+    while (result := (yield)) is not None:
+        if title := titles.get(result.outcome):
+            name = str(result.id)
+            place = f"file={_percent(os.path.normpath(name), '%:,')}," if os.path.lexists(name) else ""
+            level = "warning" if result.outcome == "review" else "error"
+            sys.stdout.write(f"::{level} {place}title={title}::{_percent(f'{name}: {result.detail}', '%')}\n")
+
+
+def _percent(text: str, special: str) -> str:
+    return printable(re.sub(f"[{special}\r\n]", lambda found: f"%{ord(found[0]):02X}", text))
+
+
+FORMATS: dict[str, Callable[[PathLike, Meta], Sink]] = {
+    "csv": write_csv,
+    "json": _json,
+    "jsonl": _records,
+    "xml": _junit,
+    "github": _github,
+}

@@ -1,0 +1,140 @@
+"""The records format: one JSON line a row, and a file beside it that says what was asked."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from judgevet import limits
+from judgevet.documents import encode, fingerprint, load_json
+from judgevet.errors import InputError, located
+from judgevet.files import STDIN, PathLike, read_lines, read_text, replacing
+from judgevet.questions import AnyQuestions, Question, as_questions
+
+FORMAT = 1
+ABSENT = Raw()
+
+
+class Record(Struct, omit_defaults=True, gc=False):
+    """Answers stay undecoded until a rule needs them. One whose policy gave no verdict has answers and an error."""
+
+    id: str | int | None = None
+    model: str | None = None
+    usage: Raw = ABSENT
+    answers: dict[str, Raw] | None = None
+    policy: Raw = ABSENT
+    expected: dict[str, Any] | None = None
+    error: str | None = None
+    kind: str | None = None
+    state_fingerprint: str | None = None
+    questions_fingerprint: str | None = None
+    seen_in_training: bool = False
+    selection: str | None = None
+
+
+decode_record = msgspec.json.Decoder(Record).decode
+
+
+class Meta(Struct, kw_only=True):
+    """`rows` is None until the run has finished. `model` is the name that was asked for."""
+
+    judgevet_records: int = FORMAT
+    rows: int | None = None
+    provider: str | None = None
+    model: str | None = None
+    replayed: bool = False
+    questions: dict[str, Any]
+    policy: dict[str, Any] | None = None
+
+
+def meta_path(records: PathLike) -> Path:
+    return Path(f"{os.path.realpath(records)}.meta.json")
+
+
+def read_meta(records: PathLike) -> Meta | None:
+    path = meta_path(records)
+    if records == STDIN or not path.exists():
+        return None
+    with located(path.name):
+        document = load_json(read_text(path, 4 * limits.DEFINITION_BYTES))
+        if isinstance(document, dict) and document.get("judgevet_records", FORMAT) != FORMAT:
+            raise InputError("these records were written by a later release; upgrade judgevet")
+        try:
+            return msgspec.convert(document, Meta)
+        except msgspec.ValidationError:
+            raise InputError("this file is not judgevet's, or is damaged; move it away") from None
+
+
+def write_meta(records: PathLike, meta: Meta) -> None:
+    with replacing(meta_path(records)) as file:
+        file.write(msgspec.json.format(encode(meta), indent=2) + b"\n")
+
+
+class Records:
+    """Saved answers and their questions: a records file, one saved `--json` output, or dicts of the same shape."""
+
+    def __init__(self, source: PathLike | Iterable[Mapping[str, Any]], questions: AnyQuestions | None = None) -> None:
+        self._source = source
+        self.path = source if isinstance(source, str | os.PathLike) else None
+        if self.path is not None and self.path != STDIN and not os.path.exists(self.path):
+            raise InputError("RECORDS: there is no such file")
+        self.meta = None if self.path is None else read_meta(self.path)
+        given = None if questions is None else as_questions(questions)
+        if self.meta is not None:
+            if self.meta.rows is None:
+                raise _unfinished()
+            self.questions: dict[str, Question] = as_questions(self.meta.questions)
+            _require_same_wording(given or {}, self.questions)
+        elif given is None:
+            raise InputError("RECORDS: no .meta.json file lies beside it; give its questions with --questions-file")
+        else:
+            self.questions = given
+
+    def __iter__(self) -> Iterator[Record]:
+        """A line that cannot be read comes as an error record, so that every row is accounted for."""
+        wording = (fingerprint(self.questions), None)
+        count = 0
+        with located("RECORDS"):
+            for line in self._lines():
+                try:
+                    record = decode_record(line)
+                except (msgspec.DecodeError, RecursionError) as error:
+                    if line.isspace():
+                        continue
+                    record = Record(error=f"record {count + 1} cannot be read: {error}", kind="input")
+                count += 1
+                if record.questions_fingerprint not in wording:
+                    raise InputError(f"record {count} answers questions of another wording; use those, or batch again")
+                if record.id is None:
+                    record.id = count
+                yield record
+            if not count:
+                raise InputError("there are no rows")
+        if self.meta is not None and count < (self.meta.rows or 0):
+            raise _unfinished()
+
+    def _lines(self) -> Iterator[str] | Iterator[bytes]:
+        if isinstance(self._source, str | os.PathLike):
+            lines = read_lines(self._source)
+            first = next((line for line in lines if not line.isspace()), " ")
+            if first.strip() == "{":  # the gate's indented output
+                return iter([first + "".join(islice(lines, 1_000_000))])
+            return chain([first], lines)
+        return map(encode, self._source)
+
+
+def _require_same_wording(given: Mapping[str, Question], saved: Mapping[str, Question]) -> None:
+    for name, question in given.items():
+        if fingerprint(question) != fingerprint(saved.get(name)):
+            raise InputError(
+                f"--questions-file: the records do not answer {name!r} in this wording; "
+                "leave the option out, or run batch again with a new --output"
+            )
+
+
+def _unfinished() -> InputError:
+    return InputError("RECORDS: the file is unfinished; run the same batch command again", kind="unfinished")

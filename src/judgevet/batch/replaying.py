@@ -1,0 +1,95 @@
+"""Any policy on saved answers, with no call to a provider."""
+
+import pickle
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from typing import Any, TypedDict, Unpack
+
+from judgevet.batch.exports import Export, exporting
+from judgevet.batch.records import Meta, Records
+from judgevet.batch.rows import AnyRow, Row, checked_rows
+from judgevet.batch.scoring import RowResult, Scorer
+from judgevet.batch.summary import Change, Summary, Tally
+from judgevet.errors import InputError, located
+from judgevet.files import PathLike
+from judgevet.policy import Policy, ValidatedPolicy, validate_policy
+from judgevet.policy_json import policy_to_json
+from judgevet.questions import AnyQuestions
+from judgevet.state import state_fingerprint
+
+AnyRecords = Records | PathLike | Iterable[Mapping[str, Any]]
+AnyPolicy = Policy | ValidatedPolicy
+
+
+class ReplayOptions(TypedDict, total=False):
+    """`against` is an older policy to compare with; `rows` is the input that the records came from."""
+
+    questions: AnyQuestions | None
+    against: AnyPolicy | None
+    rows: Iterable[AnyRow] | None
+
+
+def as_records(records: AnyRecords, questions: AnyQuestions | None = None) -> Records:
+    return records if isinstance(records, Records) else Records(records, questions)
+
+
+def replay_rows(records: AnyRecords, policy: AnyPolicy, **options: Unpack[ReplayOptions]) -> Iterator[RowResult]:
+    """Each row's result, streamed."""
+    saved = as_records(records, options.get("questions"))
+    results: Iterator[RowResult] = map(Scorer(validate_policy(policy, saved.questions)).score, saved)
+    if (against := options.get("against")) is not None:
+        results = _compared(results, Scorer(validate_policy(against, saved.questions)))
+    if (rows := options.get("rows")) is not None:
+        results = _joined(results, checked_rows(rows, saved.questions))
+    return results
+
+
+def replay(
+    records: AnyRecords, policy: AnyPolicy, *, exports: Sequence[Export] = (), **options: Unpack[ReplayOptions]
+) -> Summary:
+    """Count what `policy` makes of the records, and write the results to `exports`."""
+    saved = as_records(records, options.get("questions"))
+    provider = saved.meta.provider if saved.meta else None
+    meta = Meta(provider=provider, questions=saved.questions, policy=policy_to_json(policy))
+    tally = Tally()
+    changed: list[Change] = []
+    for result in exporting(replay_rows(saved, policy, **options), exports, meta):
+        tally.add(result)
+        if result.was is not None and result.was != result.outcome:
+            changed.append(Change(result.id, result.was, result.outcome))
+    summary = tally.summary()
+    summary.changed = None if options.get("against") is None else changed
+    return summary
+
+
+async def async_replay(
+    records: AnyRecords, policy: AnyPolicy, *, exports: Sequence[Export] = (), **options: Unpack[ReplayOptions]
+) -> Summary:
+    from asyncio import to_thread
+
+    return await to_thread(lambda: replay(records, policy, exports=exports, **options))
+
+
+def _compared(results: Iterator[RowResult], old: Scorer) -> Iterator[RowResult]:
+    for result in results:
+        result.was = old.score(result.record).outcome
+        yield result
+
+
+def _joined(results: Iterator[RowResult], rows: Iterator[Row]) -> Iterator[RowResult]:
+    """Pair results with their input rows by id, through a scratch database, since the input may not fit in memory."""
+    import sqlite3
+
+    with closing(sqlite3.connect("")) as scratch:
+        scratch.execute("CREATE TABLE rows (id TEXT PRIMARY KEY, row BLOB)")
+        with located("--input"):
+            scratch.executemany("INSERT INTO rows VALUES (?, ?)", ((str(row.id), pickle.dumps(row)) for row in rows))
+        for result in results:
+            found = scratch.execute("SELECT row FROM rows WHERE id = ?", (str(result.id),)).fetchone()
+            result.row = row = found and pickle.loads(found[0])
+            if row is None or result.record.state_fingerprint not in (None, state_fingerprint(row.state)):
+                raise InputError(
+                    f"--input: it does not hold the state that was judged as {result.id!r:.60}; "
+                    "give the file and the column options that batch was given"
+                )
+            yield result

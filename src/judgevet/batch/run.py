@@ -1,0 +1,217 @@
+"""A batch run: check every row, ask for the answers that are not saved yet, then write the finished records."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterable, Callable, Coroutine, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict, Unpack
+
+from msgspec import Raw, Struct
+
+from judgevet.batch.dispatch import BATCH_RETRY, Dispatcher, Job
+from judgevet.batch.exports import Export, exporting
+from judgevet.batch.journal import Journal, sole_writer
+from judgevet.batch.records import Meta, Record
+from judgevet.batch.rows import AnyRow, Row, RowChecker, checked_rows
+from judgevet.batch.scoring import Outcome, RowResult, Scorer
+from judgevet.batch.spool import Spool
+from judgevet.batch.summary import EXAMPLES, Summary, Tally
+from judgevet.documents import encode
+from judgevet.errors import InputError, JudgevetError, ProviderResponseError
+from judgevet.files import PathLike, printable
+from judgevet.judge import Gate, named_answers
+from judgevet.policy import Policy, ValidatedPolicy
+from judgevet.policy_json import policy_to_json
+from judgevet.providers import AsyncSystemOnePort, Reply, SystemOnePort, model_for
+from judgevet.providers.retry import RetryPolicy
+from judgevet.questions import AnyQuestions
+from judgevet.state import estimate_tokens, state_fingerprint
+
+Port = SystemOnePort | AsyncSystemOnePort
+Progress = Callable[[Outcome | None], None]
+
+
+class AskOptions(TypedDict, total=False):
+    """`rate` is in requests a second. `provider` is a name for the records.
+
+    `progress` is called once for each row: with its outcome, or with None where no request was needed.
+    """
+
+    model: str | None
+    provider: str | None
+    concurrency: int | None
+    rate: float | None
+    retry: RetryPolicy | None
+    progress: Progress | None
+
+
+class BatchOptions(AskOptions):
+    output: PathLike
+    policy: NotRequired[Policy | ValidatedPolicy | None]
+    exports: NotRequired[Sequence[Export]]
+
+
+class Plan(Struct, frozen=True):
+    """What a run would cost. `reused` rows have a saved answer, or repeat an earlier row's state."""
+
+    rows: int
+    unreadable: int
+    reused: int
+    requests: int
+    estimated_input_tokens: int
+    problems: list[str]  # why the first unreadable rows are so
+
+
+def run_batch(rows: Iterable[AnyRow], questions: AnyQuestions, port: Port, **options: Unpack[BatchOptions]) -> Summary:
+    """Judge every row into the records file `output`. Run it again to resume, or to retry the rows that failed."""
+    gate = Gate(questions, options.get("policy"))
+    with BatchRun.of(checked_rows(rows, gate.questions), gate, options["output"]) as run:
+        run_coroutine(run.ask(port, options, may_block=True))
+        return run.finish(options.get("exports", ()))
+
+
+async def async_run_batch(
+    rows: Iterable[AnyRow] | AsyncIterable[AnyRow], questions: AnyQuestions, port: Port, **options: Unpack[BatchOptions]
+) -> Summary:
+    gate = Gate(questions, options.get("policy"))
+    ready = () if isinstance(rows, AsyncIterable) else checked_rows(rows, gate.questions)
+    with BatchRun.of(ready, gate, options["output"], isinstance(rows, AsyncIterable)) as run:
+        if isinstance(rows, AsyncIterable):
+            checker = RowChecker(gate.questions)
+            async for row in rows:
+                run.spool.add(checker.check(row))
+            _require_rows(run.spool.rows)
+        await run.ask(port, options, may_block=False)
+        return await asyncio.to_thread(run.finish, options.get("exports", ()))
+
+
+def plan_batch(rows: Iterable[AnyRow], questions: AnyQuestions, *, output: PathLike | None = None) -> Plan:
+    """Check the rows and count the requests that a run would make. Nothing is asked or written."""
+    gate = Gate(questions)
+    journal = Journal(output or os.devnull, Meta(questions=gate.questions))
+    per_request = estimate_tokens(gate.questions)
+    total = unreadable = requests = tokens = 0
+    problems: list[str] = []
+    for row in checked_rows(rows, gate.questions):
+        total += 1
+        if row.error is not None:
+            unreadable += 1
+            if len(problems) < EXAMPLES:
+                problems.append(row.error)
+        elif journal.claim(state_fingerprint(row.state)):
+            requests += 1
+            tokens += per_request + estimate_tokens(row.state)
+    _require_rows(total)
+    return Plan(total, unreadable, total - unreadable - requests, requests, tokens, problems)
+
+
+class BatchRun:
+    """The three steps apart, for a caller that acquires its provider only once the input has proved sound."""
+
+    def __init__(self, spool: Spool, gate: Gate, output: PathLike) -> None:
+        self.spool = spool
+        self._gate = gate
+        self._output = output
+        self._scorer = Scorer(gate.policy)
+
+    @classmethod
+    @contextmanager
+    def of(cls, rows: Iterable[Row], gate: Gate, output: PathLike, more_to_come: bool = False) -> Iterator["BatchRun"]:
+        with sole_writer(output), closing(Spool(Path(output).parent)) as spool:
+            for row in rows:
+                spool.add(row)
+            if not more_to_come:
+                _require_rows(spool.rows)
+            yield cls(spool, gate, output)
+
+    async def ask(self, port: Port, options: AskOptions, *, may_block: bool) -> None:
+        questions, policy = self._gate.questions, self._gate.policy
+        model = model_for(port, options.get("model"))
+        retry = options.get("retry") or BATCH_RETRY
+        self._dispatcher = Dispatcher(port, questions, model, options.get("concurrency"), options.get("rate"), retry)
+        self._progress = options.get("progress")
+        self._meta = Meta(
+            provider=options.get("provider"),
+            model=model,
+            questions=questions,
+            policy=policy_to_json(policy) if policy else None,
+        )
+        self._journal = Journal(self._output, self._meta)
+        if policy and policy.policy.certificate and self._journal.model:
+            policy.policy.certificate.check_model(self._journal.model)
+        with self._journal.appending():
+            await self._dispatcher.run(self._jobs(), self._save, may_block=may_block)
+
+    def finish(self, exports: Sequence[Export]) -> Summary:
+        tally = Tally()
+        with self._journal.rewriting(self.spool.rows) as file:
+            for result in exporting(self._results(), exports, self._meta):
+                file.write(result.to_line())
+                tally.add(result)
+        summary = tally.summary()
+        summary.asked = self._dispatcher.asked
+        return summary
+
+    def _jobs(self) -> Iterator[Job]:
+        journal = self._journal
+        for fingerprint, row in self.spool:
+            if row.error is None and journal.claim(fingerprint):
+                yield Job(row.id, row.state, fingerprint, int(fingerprint, 16) in journal.failed_before)
+            elif self._progress:
+                self._progress(None if row.error is None else "error")
+
+    def _save(self, job: Job, reply: Reply) -> None:
+        journal = self._journal
+        record = Record(job.id, state_fingerprint=job.fingerprint, questions_fingerprint=journal.wording)
+        if isinstance(reply, JudgevetError):
+            record.error, record.kind = printable(str(reply)) or reply.kind, reply.kind
+        else:
+            journal.model = journal.model or reply.model
+            if reply.model != journal.model:
+                raise ProviderResponseError(
+                    f"the model is now {reply.model!r}, but the saved answers come from {journal.model!r}; "
+                    f"go on with --model {journal.model}, or start afresh with another --output",
+                    kind="model_changed",
+                )
+            record.model, record.seen_in_training = reply.model, reply.seen_in_training
+            record.usage = Raw(encode(reply.usage))
+            record.answers = {name: Raw(encode(answer)) for name, answer in named_answers(reply.answers).items()}
+        journal.append(record)
+        result = self._scorer.score(record)  # a stale certificate stops the run at its first answer
+        if self._progress:
+            self._progress(result.outcome)
+
+    def _results(self) -> Iterator[RowResult]:
+        for fingerprint, row in self.spool:
+            if row.error is None:
+                record = self._journal.take(fingerprint)
+            else:
+                record = Record(error=row.error, kind=row.kind, questions_fingerprint=self._journal.wording)
+            record.id, record.selection = row.id, row.selection
+            record.expected = None if row.expected is None else dict(row.expected)
+            result = self._scorer.score(record)
+            result.row = row
+            yield result
+
+
+def run_coroutine(work: Coroutine[Any, Any, None]) -> None:
+    """Run to the end, also where a loop is already running, as in a notebook."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as thread:
+            task = loop.create_task(work)
+            try:
+                return thread.submit(loop.run_until_complete, task).result()
+            finally:
+                loop.call_soon_threadsafe(task.cancel)
+    return asyncio.run(work)
+
+
+def _require_rows(count: int) -> None:
+    if not count:
+        raise InputError("the input has no rows")

@@ -1,0 +1,45 @@
+"""Rows on disk, so that any input, of any size, is read and checked once and can then be walked twice."""
+
+import pickle
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from judgevet.batch.rows import Row
+from judgevet.errors import writing
+from judgevet.state import state_fingerprint
+
+_PARCEL_ROWS = 16
+
+
+class Spool:
+    """The file has no name, so it is gone however the process ends."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.rows = 0
+        self._parcel: list[tuple[str, Row]] = []
+        with writing("a scratch file beside the output"):
+            self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by close)
+        self._parcels = 0
+
+    def close(self) -> None:
+        with suppress(OSError):  # a full disk was reported when it was met
+            self._file.close()
+
+    def add(self, row: Row) -> None:
+        self._parcel.append((state_fingerprint(row.state), row))
+        self.rows += 1
+        if len(self._parcel) == _PARCEL_ROWS:
+            with writing("a scratch file beside the output"):
+                pickle.dump(self._parcel, self._file)
+                self._file.flush()
+            self._parcel = []
+            self._parcels += 1
+
+    def __iter__(self) -> Iterator[tuple[str, Row]]:
+        """Each row with its state's fingerprint."""
+        self._file.seek(0)
+        for _ in range(self._parcels):
+            yield from pickle.load(self._file)
+        yield from self._parcel

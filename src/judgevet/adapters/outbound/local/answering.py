@@ -1,55 +1,97 @@
 """From states and questions to replies."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from judgevet.answers import Answer, NoulAnswer, SystemOneResponse, Usage, choice_answer, score_answer
 from judgevet.errors import JudgevetError
 from judgevet.providers import Reply
-from judgevet.questions import Choice, Noul, Question, Questions
-from judgevet.state import State, require_content
+from judgevet.questions import Choice, Noul, Questions
+from judgevet.state import State
 
-from .claims import prose
-from .runtime import encoder
-from .store import ENTAILMENT
-from .windows import STATE_CHARACTERS, STATE_TOKENS, Windows, rule_for, settle, too_long
-from .zero_shot import Doubles, Texts, log_odds, softmax
+from .heads import Neighbours, predict
+from .store import ENTAILMENT, MINILM
+from .texts import Texts, readable
+from .trained import Trained
+from .windows import Windows, rule_for, settle, split_windows
+from .zero_shot import Doubles, log_odds, softmax
 
-
-def readable(state: State) -> str:
-    text = prose(require_content(state))
-    if len(text) > STATE_CHARACTERS:
-        raise too_long()
-    if len(text.encode()) > STATE_TOKENS // 8 and len(encoder(ENTAILMENT).tokenize([text])[0]) > STATE_TOKENS:
-        raise too_long()
-    return text
+_WINDOW_WORDS = 80
 
 
-def answer(states: Sequence[State], questions: Questions, model: str, windows: Windows) -> list[Reply]:
-    replies: dict[int, Reply] = {}
-    accepted = {}
-    for index, state in enumerate(states):
-        try:
-            accepted[index] = readable(state)
-        except JudgevetError as error:
-            replies[index] = error
-    texts = Texts(list(accepted.values()))
-    scores = log_odds(texts, questions) if accepted else {}
-    for row, index in enumerate(accepted):
-        try:
-            answers = {
-                name: _typed(name, question, softmax(scores[name][row]), windows)
-                for name, question in questions.items()
-            }
-            replies[index] = SystemOneResponse(model, Usage(int(texts.tokens_read[row]), 0), answers)
-        except JudgevetError as error:
-            replies[index] = error
-    return [replies[index] for index in range(len(states))]
+@dataclass(frozen=True)
+class Request:
+    """`heads` names, for each question that was learnt, the trained model's question that answers it."""
 
+    model: str
+    questions: Questions
+    windows: Windows
+    trained: Trained | None
+    heads: Mapping[str, str]
 
-def _typed(name: str, question: Question, by_window: Doubles, windows: Windows) -> Answer:
-    if isinstance(question, Noul):
-        return NoulAnswer(settle(name, by_window[:, 1].tolist(), rule_for(windows, name)))
-    shares = by_window.mean(axis=0).tolist()
-    if isinstance(question, Choice):
-        return choice_answer(dict(zip(question.criteria, shares, strict=True)))
-    return score_answer(question.criteria, shares)
+    def answer(self, states: Sequence[State]) -> list[Reply]:
+        replies: dict[int, Reply] = {}
+        accepted = {}
+        for index, state in enumerate(states):
+            try:
+                accepted[index] = readable(state, MINILM if self.heads else ENTAILMENT)
+            except JudgevetError as error:
+                replies[index] = error
+        texts = Texts(list(accepted.values()))
+        shares = {**self._zero_shot(texts), **self._learnt(texts)} if accepted else {}
+        for row, index in enumerate(accepted):
+            seen = self.trained is not None and self.trained.has_seen(states[index])
+            try:
+                answers = {name: self._typed(name, shares[name][row]) for name in self.questions}
+                replies[index] = SystemOneResponse(self.model, Usage(int(texts.tokens_read[row]), 0), answers, seen)
+            except JudgevetError as error:
+                replies[index] = error
+        return [replies[index] for index in range(len(states))]
+
+    def _zero_shot(self, texts: Texts) -> dict[str, list[Doubles]]:
+        questions = {name: question for name, question in self.questions.items() if name not in self.heads}
+        scores = log_odds(texts, questions) if questions else {}
+        return {name: [softmax(windows) for windows in by_text] for name, by_text in scores.items()}
+
+    def _learnt(self, texts: Texts) -> dict[str, list[Doubles]]:
+        """A text is pooled into one window, unless the user gave a rule for its windows."""
+        if self.trained is None or not self.heads:
+            return {}
+        ruled = {name for name in self.heads if isinstance(self.questions[name], Noul) and rule_for(self.windows, name)}
+        shares = {name: list(each[:, None]) for name, each in self._predict(texts, self.heads.keys() - ruled).items()}
+        for name in ruled:
+            shares[name] = []
+        for text in texts.texts if ruled else ():
+            parts = Texts([" ".join(words) for words in split_windows(text.split(), _WINDOW_WORDS)])
+            for name, each in self._predict(parts, ruled).items():
+                shares[name].append(each)
+        return shares
+
+    def _predict(self, texts: Texts, names: set[str]) -> dict[str, Doubles]:
+        if self.trained is None or not names:
+            return {}
+        neighbours = Neighbours(texts, self.trained.vectors)
+        return {
+            name: predict(self.questions[name], self.trained.recipes[head], self.trained.weights[head], neighbours)
+            for name, head in self.heads.items()
+            if name in names
+        }
+
+    def _typed(self, name: str, by_window: Doubles) -> Answer:
+        question = self.questions[name]
+        if isinstance(question, Noul):
+            return NoulAnswer(settle(name, by_window[:, 1].tolist(), rule_for(self.windows, name)))
+        shares = by_window.mean(axis=0).tolist()
+        if isinstance(question, Choice):
+            # Of labels that tie, the first by name is chosen, whatever order they came in.
+            answer = choice_answer(dict(zip(question.criteria, shares, strict=True)))
+            top = max(shares)
+            if shares.count(top) == 1:
+                return answer
+            return replace(
+                answer,
+                choice=min(label for label, share in zip(question.criteria, shares, strict=True) if share == top),
+            )
+        return score_answer(question.criteria, shares)

@@ -3,10 +3,12 @@
 A graph takes `ids` of shape (rows, length). All rows have the same length, so there is no padding and no mask.
 """
 
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 from safetensors import safe_open
 
 from .graph import Array, Graph
@@ -16,7 +18,7 @@ _HEADS = 12
 _EMBEDDING_ROWS = 4096
 
 
-class _Encoder:
+class _Encoder(ABC):
     """What BERT and its descendants share. Hidden states are flat: (rows * length, width)."""
 
     prefix = ""
@@ -25,8 +27,6 @@ class _Encoder:
     epsilon: float
     score_terms = 1
     projections = ("attention.self.query", "attention.self.key", "attention.self.value")
-    attention_output = "attention.output.dense"
-    attention_norm = "attention.output.LayerNorm"
 
     def __init__(self, graph: Graph, checkpoint: Any) -> None:
         self.graph, self.op, self._checkpoint = graph, graph.op, checkpoint
@@ -36,8 +36,8 @@ class _Encoder:
         self.by_row = self.op("Concat", self.grid, [self.width], axis=0)
         self._by_head = self.op("Concat", self.grid, [3 * _HEADS, self.head_width], axis=0)
 
-    def write(self, folder: Path) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def write(self, folder: Path) -> None: ...
 
     def tensor(self, name: str) -> Array:
         return np.asarray(self._checkpoint.get_tensor(name), np.float32)
@@ -50,7 +50,7 @@ class _Encoder:
         size = table.get_shape()[0]
         parts = (table[at : min(at + _EMBEDDING_ROWS, size)] for at in range(0, size, _EMBEDDING_ROWS))
         stored = self.graph.stream((part.astype(np.float16) for part in parts), table.get_shape())
-        return self.op("Cast", self.op("Gather", stored, "ids"), to=1)
+        return self.op("Cast", self.op("Gather", stored, "ids"), to=TensorProto.FLOAT)
 
     def embed(self, summed: str) -> str:
         flat = self.op("Reshape", summed, [-1, self.width])
@@ -73,7 +73,7 @@ class _Encoder:
         """The rest of a layer, from its attention scores."""
         mixed = self.op("MatMul", self.op("Softmax", scores), value)
         mixed = self.op("Reshape", self.op("Transpose", mixed, perm=[1, 2, 0, 3]), [-1, self.width])
-        x = self._residual(x, mixed, layer + self.attention_output, layer + self.attention_norm)
+        x = self._residual(x, mixed, f"{layer}attention.output.dense", f"{layer}attention.output.LayerNorm")
         weight, bias = self.pair(f"{layer}intermediate.dense")
         wide = self.op("BiasGelu", self.graph.dense(x, weight), bias)
         return self._residual(x, wide, f"{layer}output.dense", f"{layer}output.LayerNorm")
@@ -84,47 +84,31 @@ class _Encoder:
         x = self.op("Add", self.op("Add", self.graph.dense(update, weight), bias), x)
         return self.op("LayerNormalization", x, *self.pair(norm), epsilon=self.epsilon)
 
-    def mean(self, x: str) -> str:
-        return self.op("ReduceMean", self.op("Reshape", x, self.by_row), [1], keepdims=0)
-
 
 class _MiniLM(_Encoder):
+    """Gives the mean token after the fourth layer, which tells style, and after the last, which tells meaning."""
+
     layers, width, epsilon = 6, 384, 1e-12
 
     def write(self, folder: Path) -> None:
         places = self.tensor("embeddings.position_embeddings.weight")
         places = places + self.tensor("embeddings.token_type_embeddings.weight")[0]
         x = self.embed(self.op("Add", self.words(), self.op("Slice", places, [0], self.length)))
+        means = []
         for index in range(self.layers):
             layer = f"encoder.layer.{index}."
             query, key, value = self.heads(x, layer)
             x = self.finish(x, layer, self.op("FusedMatMul", query, key, transB=1), value)
-        self.graph.save(folder, {"ids": 2}, {"output": self.mean(x)})
-
-
-class _MPNet(_Encoder):
-    layers, width, epsilon = 12, 768, 1e-5
-    projections = ("attention.attn.q", "attention.attn.k", "attention.attn.v")
-    attention_output = "attention.attn.o"
-    attention_norm = "attention.LayerNorm"
-
-    def write(self, folder: Path) -> None:
-        places = self.tensor("embeddings.position_embeddings.weight")[2:]
-        x = self.embed(self.op("Add", self.words(), self.op("Slice", places, [0], self.length)))
-        ahead = np.arange(512) - np.arange(512)[:, None]
-        far = np.minimum(8 + (np.log2(np.maximum(abs(ahead), 8) / 8) * 2).astype(int), 15)
-        buckets = (16 * (ahead > 0) + np.where(abs(ahead) < 8, abs(ahead), far)).astype(np.int32)
-        square = self.op("Slice", buckets[None], [0, 0], self.op("Concat", self.length, self.length, axis=0), [1, 2])
-        bias = self.op("Gather", self.tensor("encoder.relative_attention_bias.weight").T, square, axis=1)
-        for index in range(self.layers):
-            layer = f"encoder.layer.{index}."
-            query, key, value = self.heads(x, layer)
-            x = self.finish(x, layer, self.op("Add", self.op("FusedMatMul", query, key, transB=1), bias), value)
-        self.graph.save(folder, {"ids": 2}, {"output": self.mean(x)})
+            if index in (3, 5):
+                means.append(self.op("ReduceMean", self.op("Reshape", x, self.by_row), [1]))
+        self.graph.save(folder, self.op("Concat", *means, axis=1))
 
 
 class _Deberta(_Encoder):
-    """DeBERTa-v3 with its entailment head. A score adds two terms for the distance between query and key."""
+    """Gives the log-odds of entailment, followed by the first token's last hidden state.
+
+    An attention score adds two terms for the distance between query and key, whose projections are worked out here.
+    """
 
     prefix = "deberta."
     layers, width, epsilon = 12, 768, 1e-7
@@ -140,7 +124,6 @@ class _Deberta(_Encoder):
             layer = f"deberta.encoder.layer.{index}."
             query, key, value = self.heads(x, layer)
             if index == self.layers - 1:
-                mean = self.mean(x)
                 # Only the first token reaches the classifier.
                 x = op("Gather", op("Reshape", x, self.by_row), np.array(0), axis=1)
                 query, of_query, of_key = (op("Slice", each, [0], [1], [2]) for each in (query, of_query, of_key))
@@ -156,7 +139,7 @@ class _Deberta(_Encoder):
         pooled = op("BiasGelu", op("MatMul", x, weight.T), bias)
         weight, bias = self.pair("classifier")
         log_odds = op("Add", op("MatMul", pooled, (weight[0] - weight[1])[:, None]), bias[:1] - bias[1:])
-        self.graph.save(folder, {"ids": 2}, {"output": op("Concat", log_odds, x, mean, axis=1)})
+        self.graph.save(folder, op("Concat", log_odds, x, axis=1))
 
     def _distance_embeddings(self) -> Array:
         table = self.tensor("deberta.encoder.rel_embeddings.weight").astype(np.float64)
@@ -179,7 +162,7 @@ class _Deberta(_Encoder):
         used = op("Sub", used, low)
         shape = op("Concat", [_HEADS], self.grid, self.length, axis=0)
         of_query, of_key = (op("Expand", op("Add", used, op("Unsqueeze", starts, [axis])), shape) for axis in (1, 0))
-        return (op("Cast", low, to=7), op("Cast", high, to=7)), of_query, of_key
+        return (op("Cast", low, to=TensorProto.INT64), op("Cast", high, to=TensorProto.INT64)), of_query, of_key
 
     def _by_distance(self, tokens: str, buckets: str, lookup: str) -> str:
         op = self.op
@@ -189,7 +172,7 @@ class _Deberta(_Encoder):
         return op("Reshape", op("GatherElements", products, flat_lookup, axis=2), op("Shape", lookup))
 
 
-_ARCHITECTURES: dict[str, type[_Encoder]] = {"deberta": _Deberta, "minilm": _MiniLM, "mpnet": _MPNet}
+_ARCHITECTURES: dict[str, type[_Encoder]] = {"deberta": _Deberta, "minilm": _MiniLM}
 
 
 def build(architecture: str, checkpoint: Path, folder: Path) -> None:

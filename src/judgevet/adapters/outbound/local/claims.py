@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 
 from judgevet.documents import encode
-from judgevet.questions import Choice, Noul, Score, Wording
+from judgevet.questions import Choice, Noul, Question, Score, Wording
 
-from .grammar import answer_frame, as_claim, as_sentence, as_statement, sentences
+from .grammar import as_claim, as_sentence, as_statement, sentences
+
+SHORTLIST = 16
 
 _ABOUT = "This text is about {}"
 _ASKING_FIELDS = ("question", "instructions", "instruction", "task", "prompt")
@@ -49,9 +51,23 @@ def option_texts(question: Choice | Score) -> list[str]:
 
 
 def option_claims(question: Choice | Score) -> list[str]:
+    """The question followed by each answer in turn. In a large taxonomy, the labels are put as topics."""
     asked = sentences(_asked(question.instructions))
-    frame = next(filter(None, map(answer_frame, asked)), _ABOUT)
-    return [as_sentence(frame.replace("{}", text)) for text in option_texts(question)]
+    opening = [sentence for sentence in asked if sentence.endswith("?")] or asked
+    frame = _ABOUT if not asked or is_taxonomy(question) else "{}"
+    return [" ".join([*opening, as_sentence(frame.format(text))]) for text in option_texts(question)]
+
+
+def is_taxonomy(question: Question) -> bool:
+    return len(question.criteria or ()) > SHORTLIST
+
+
+def claims_of(question: Question) -> list[str]:
+    return (
+        [claim for side in noul_claims(question) for claim in side]
+        if isinstance(question, Noul)
+        else option_claims(question)
+    )
 
 
 def is_catch_all(label: str) -> bool:

@@ -1,6 +1,7 @@
 """Download a pretrained model and build its graph."""
 
 import hashlib
+import logging
 import os
 import shutil
 import sys
@@ -10,7 +11,7 @@ import huggingface_hub
 from filelock import FileLock
 from huggingface_hub.errors import LocalEntryNotFoundError
 from huggingface_hub.utils import logging as hub_logging
-from tqdm import tqdm
+from tqdm import tqdm  # type: ignore[import-untyped]
 
 from judgevet.errors import ProviderUnavailableError
 
@@ -62,7 +63,7 @@ def _download(model: Pretrained, name: str, scratch: Path) -> Path:
     # The hub's transfer agent keeps files under the home folder, which may be read-only.
     os.environ.setdefault("HF_XET_CACHE", str(scratch.parent / "xet"))
     verbosity = hub_logging.get_verbosity()
-    hub_logging.set_verbosity(hub_logging.CRITICAL)
+    hub_logging.set_verbosity(logging.CRITICAL)
     try:
         path = huggingface_hub.hf_hub_download(
             model.repository, name, revision=model.revision, local_dir=scratch, tqdm_class=_TerminalBar

@@ -27,9 +27,9 @@ _JOINERS = _words("of in on from for to with at by and or")
 _SUBJECT_NOUNS = _words(
     """account answer article call caller change claim client code command comment commit content conversation customer
     description diff document draft email entry error event example file function input invoice issue item line log
-    message note order output paragraph passage patch patient payment person plan post pr product prompt query question record
-    reply report request response result review sentence sms statement story summary task text thread ticket title
-    transaction transcript tweet user"""
+    message note order output paragraph passage patch patient payment person plan post pr product prompt query question
+    record reply report request response result review sentence sms statement story summary task text thread ticket
+    title transaction transcript tweet user"""
 )
 _VERBS = _words(
     """accept accuse acknowledge add address admit advertise affect agree allow answer apologise apologize appear apply
@@ -81,12 +81,6 @@ def as_statement(question: str) -> str | None:
         if len(words) > 2 and _auxiliary(words[0]) and (start == 0 or question.endswith("?")):
             return as_sentence(body[:start] + _uninvert(words))
     return None
-
-
-def answer_frame(question: str) -> str | None:
-    """A statement with "{}" for the answer to "What is X?" or "How good is X?", or None for other questions."""
-    asked = re.fullmatch(r"(?:what|how \w+) (is|are|was|were) (.+?)[?.]?", question, re.IGNORECASE)
-    return f"{asked[2]} {asked[1]} {{}}" if asked else None
 
 
 def as_sentence(text: str) -> str:

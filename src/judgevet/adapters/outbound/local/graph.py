@@ -1,6 +1,6 @@
 """Write an ONNX graph whose dense layers multiply in 8 bits, with the weights in a file that the runtime maps."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -88,16 +88,9 @@ class Graph:
         product = self.op("MatMulIntegerToFloat", x, rounded, step, weight_step.astype(np.float32), zero)
         return self.op("Mul", product, peak)
 
-    def save(self, folder: Path, inputs: Mapping[str, int], outputs: Mapping[str, str]) -> None:
-        """`inputs` gives the rank of each int32 input; `outputs` names the float values to return."""
-        for name, value in outputs.items():
-            self._node("Identity", [value], [name], {})
-        graph = helper.make_graph(
-            self._nodes,
-            "encoder",
-            [helper.make_tensor_value_info(name, TensorProto.INT32, [None] * rank) for name, rank in inputs.items()],
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
-            self._constants,
-        )
+    def save(self, folder: Path, output: str) -> None:
+        ids = helper.make_tensor_value_info("ids", TensorProto.INT32, ["rows", "length"])
+        result = helper.make_tensor_value_info(output, TensorProto.FLOAT, None)
+        graph = helper.make_graph(self._nodes, "encoder", [ids], [result], self._constants)
         opsets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), folder / GRAPH_FILE)

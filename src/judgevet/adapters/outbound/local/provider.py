@@ -1,21 +1,27 @@
 """The local provider. It names its model and checks its settings at once, and loads weights only to answer."""
 
 import os
+import threading
 from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from judgevet.answers import SystemOneResponse
-from judgevet.documents import suggestion
 from judgevet.errors import ConfigurationError, JudgevetError, ProviderRequestError, needs_extra
 from judgevet.files import PathLike
 from judgevet.providers import DEFAULT_MODEL, Reply
-from judgevet.questions import AnyQuestions, as_questions
+from judgevet.questions import AnyQuestions, Question, as_questions, question_fingerprint
 from judgevet.state import State
 
+from .manifest import ANSWERS_VERSION, TRAINED_PREFIX, Manifest, read_manifest
 from .windows import Windows, parse, spell
 
-# Raise the number whenever the weights, graphs, wording or calibration change an answer. Certificates rely on it.
-ZERO_SHOT = "local-zero-shot-1"
-_ZERO_SHOT_NAMES = (ZERO_SHOT, "zero-shot", "MoritzLaurer/deberta-v3-base-zeroshot-v2.0", DEFAULT_MODEL)
+if TYPE_CHECKING:
+    from .trained import Trained
+
+ZERO_SHOT = f"local-zero-shot-{ANSWERS_VERSION}"
+_ZERO_SHOT_NAMES = (ZERO_SHOT, "MoritzLaurer/deberta-v3-base-zeroshot-v2.0", DEFAULT_MODEL)
 
 
 class LocalProvider:
@@ -29,35 +35,75 @@ class LocalProvider:
     def __init__(self, model: PathLike | None = None, *, windows: Windows = None) -> None:
         given = ZERO_SHOT if model is None else os.fspath(model)
         name, plus, pinned = given.partition("+")
-        if name not in _ZERO_SHOT_NAMES:
-            raise ConfigurationError(f"--model: the local provider has no such model{suggestion(name, [ZERO_SHOT])}")
-        if pinned:
+        self._manifest: Manifest | None = None
+        if isinstance(model, os.PathLike) or name not in _ZERO_SHOT_NAMES:
+            self._folder = _existing_folder(given)
+            self._manifest = read_manifest(self._folder)
+        elif pinned:
             if windows and spell(windows) != plus + pinned:
                 raise ConfigurationError("--windows differs from the setting in the --model id; give only one of them")
             windows = parse(plus + pinned)
-        self.default_model = self.cache_identity = ZERO_SHOT + spell(windows)
+        self.default_model = self.cache_identity = (self._manifest.id if self._manifest else ZERO_SHOT) + spell(windows)
         self._windows = dict(windows) if isinstance(windows, Mapping) else windows
-        self._names = {None, given, self.default_model, DEFAULT_MODEL}
+        self._names = {given, self.default_model, DEFAULT_MODEL}
+        self._trained: Trained | None = None
+        self._loading = threading.Lock()
 
-    def system_one(self, state: State, questions: AnyQuestions, model: str | None = None) -> SystemOneResponse:
+    def __reduce__(self) -> tuple[object, ...]:
+        model = self._folder if self._manifest else None
+        return partial(LocalProvider, windows=self._windows), (model,)
+
+    def system_one(self, state: State, questions: AnyQuestions, model: PathLike | None = None) -> SystemOneResponse:
         [reply] = self.system_one_batch([state], questions, model)
         if isinstance(reply, JudgevetError):
             raise reply
         return reply
 
     def system_one_batch(
-        self, states: Sequence[State], questions: AnyQuestions, model: str | None = None
+        self, states: Sequence[State], questions: AnyQuestions, model: PathLike | None = None
     ) -> list[Reply]:
         """One reply for each state, in order. A state that cannot be judged gets its error in its place."""
-        if model not in self._names:
+        if model is not None and os.fspath(model) not in self._names:
             raise ProviderRequestError(
                 f"this provider answers as {self.default_model}; for another model, pass it to LocalProvider"
             )
         typed = as_questions(questions)
+        heads = {name: head for name, question in typed.items() if (head := self._head_for(name, question))}
         with needs_extra("local"):
-            from .answering import answer
-        return [
-            reply
-            for at in range(0, len(states), self.batch_size)
-            for reply in answer(states[at : at + self.batch_size], typed, self.default_model, self._windows)
-        ]
+            from .answering import Request
+        request = Request(self.default_model, typed, self._windows, self._load(), heads)
+        parts = (states[at : at + self.batch_size] for at in range(0, len(states), self.batch_size))
+        return [reply for part in parts for reply in request.answer(part)]
+
+    def _head_for(self, name: str, question: Question) -> str | None:
+        """The trained question with this wording, or None for a zero-shot answer."""
+        if self._manifest is None:
+            return None
+        recipes, wording = self._manifest.questions, question_fingerprint(question)
+        for known in (name, *recipes):
+            if known in recipes and recipes[known].question_fingerprint == wording:
+                return None if recipes[known].method == "zero-shot" else known
+        fault = "has other wording or labels than" if name in recipes else "is not one that"
+        raise ProviderRequestError(
+            f"question {name!r} {fault} this model was trained on; ask the questions it was trained on, train it "
+            "again, or leave out --model for a zero-shot answer",
+            kind="question_changed",
+        )
+
+    def _load(self) -> "Trained | None":
+        from .trained import Trained
+
+        with self._loading:
+            if self._manifest and self._trained is None:
+                self._trained = Trained(self._folder, self._manifest)
+        return self._trained
+
+
+def _existing_folder(name: str) -> Path:
+    if os.path.isdir(name):
+        return Path(name).absolute()
+    if name.startswith(TRAINED_PREFIX):
+        raise ConfigurationError("--model: a trained model is found by its folder, not by its id; give the folder")
+    raise ConfigurationError(
+        f"--model: no such folder. Give one that judgevet train wrote, or leave the option out for {ZERO_SHOT}"
+    )

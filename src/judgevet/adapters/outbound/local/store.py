@@ -16,7 +16,7 @@ WEIGHTS_FILE = "weights.bin"
 TOKENIZER_FILE = "tokenizer.json"
 CACHE_VARIABLE = "JUDGEVET_CACHE_DIR"
 # Raise this when the graphs change, so that caches are built again.
-_GRAPH_VERSION = 1
+_GRAPH_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -50,16 +50,6 @@ MINILM = Pretrained(
     start=101,
     separator=102,
     unknown=100,
-)
-MPNET = Pretrained(
-    "mpnet",
-    "sentence-transformers/all-mpnet-base-v2",
-    "e8c3b32edf5434bc2275fc9bab85f82640a19130",
-    "78c0197b6159d92658e319bc1d72e4c73a9a03dd03815e70e555c5ef05615658",
-    "b8be2c30ba5dd723a6d5ee26d013da103d5408d92ddcb23747622f9e48f1d842",
-    start=0,
-    separator=2,
-    unknown=104,
 )
 
 

@@ -1,28 +1,19 @@
 """Long states are read in overlapping windows. For a Noul, the user says whether any window or all must say yes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, cast
+from typing import Literal, TypeVar, cast
 from urllib.parse import quote, unquote
 
 from judgevet.errors import ConfigurationError, ProviderRequestError
 
 Rule = Literal["any", "all"]
 Windows = Rule | Mapping[str, Rule] | None
+_Token = TypeVar("_Token")
 
-STATE_TOKENS = 32_768
-STATE_CHARACTERS = 500_000
 _CLEAR_GAP = 0.3
 
 
-def too_long() -> ProviderRequestError:
-    return ProviderRequestError(
-        f"the state is over the local model's limit of {STATE_TOKENS:,} tokens or {STATE_CHARACTERS:,} characters; "
-        "split it, and judge the parts",
-        kind="too_long",
-    )
-
-
-def split_windows(tokens: list[int], size: int) -> list[list[int]]:
+def split_windows(tokens: list[_Token], size: int) -> list[list[_Token]]:
     """The fewest evenly spaced windows of `size` that cover the tokens, each sharing a sixth or more with the next."""
     if len(tokens) <= size:
         return [tokens]

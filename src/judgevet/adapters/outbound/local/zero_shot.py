@@ -1,46 +1,28 @@
 """Answers with no training: each question becomes claims, and the entailment model weighs them against the state."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from judgevet.errors import ProviderRequestError, located
+from judgevet.errors import ProviderRequestError
 from judgevet.questions import Choice, Noul, Question, Questions, Score
 
-from .claims import is_catch_all, noul_claims, option_claims, option_texts
-from .embedding import embed
+from .claims import SHORTLIST, claims_of, is_catch_all, is_taxonomy, noul_claims, option_texts
 from .runtime import Floats, Tokens, encoder, token_count
-from .store import ENTAILMENT, MINILM
+from .store import ENTAILMENT
+from .texts import Texts
 from .windows import split_windows
 
 Doubles = NDArray[np.float64]
 
 CLAIM_TOKENS = 256
 _MODEL_TOKENS = 512
-_SHORTLIST = 12
 # The model leans towards "no": its log-odds are even at about -3.4, not at 0. benchmarks/local_calibration.py fits
 # these on training splits.
 _NOUL_SLOPE, _EVEN_ODDS = 0.46, -3.4
 _CLAIM_WEIGHT, _LIKENESS_WEIGHT = 0.3, 10.0
-
-
-class Texts:
-    """States as prose, with what the models make of them worked out once for all questions."""
-
-    def __init__(self, texts: Sequence[str]) -> None:
-        self.texts = texts
-        self.tokens_read = np.zeros(len(texts), int)
-
-    @cached_property
-    def tokens(self) -> list[Tokens]:
-        return encoder(ENTAILMENT).tokenize(self.texts)
-
-    @cached_property
-    def embeddings(self) -> Floats:
-        return embed(MINILM, self.texts)
 
 
 @dataclass
@@ -54,16 +36,14 @@ class _Plan:
 
 def log_odds(texts: Texts, questions: Questions) -> dict[str, list[Doubles]]:
     """By question, then by text: calibrated log-odds of shape (windows, outcomes). A Noul's outcomes are no, yes."""
-    plans = {}
-    for name, question in questions.items():
-        with located(f"question {name!r}"):
-            plans[name] = _plan(texts, question)
+    plans = {name: _plan(texts, question, claim_tokens(name, question)) for name, question in questions.items()}
     pairs: list[tuple[Tokens, Tokens]] = []
     spans: dict[str, list[slice]] = {name: [] for name in plans}
     for name, plan in plans.items():
         longest = max(map(len, plan.claims))
-        for row, (tokens, chosen) in enumerate(zip(texts.tokens, plan.chosen, strict=True)):
-            asked = [(window, plan.claims[claim]) for window in premises(tokens, longest) for claim in chosen]
+        for row, (tokens, chosen) in enumerate(zip(texts.entailment_tokens, plan.chosen, strict=True)):
+            windows = _premises(tokens, longest, quoted=not is_taxonomy(questions[name]))
+            asked = [(window, plan.claims[claim]) for window in windows for claim in chosen]
             spans[name].append(slice(len(pairs), len(pairs) + len(asked)))
             pairs += asked
             texts.tokens_read[row] += sum(map(token_count, asked))
@@ -74,14 +54,27 @@ def log_odds(texts: Texts, questions: Questions) -> dict[str, list[Doubles]]:
     }
 
 
+def pooled_log_odds(texts: Texts, question: Question) -> Doubles:
+    """Log-odds of shape (texts, outcomes), averaged over each text's windows."""
+    return np.array([each.mean(axis=0) for each in log_odds(texts, {"": question})[""]])
+
+
 def softmax(scores: Doubles) -> Doubles:
     raised = np.exp(scores - scores.max(axis=-1, keepdims=True))
     return np.asarray(raised / raised.sum(axis=-1, keepdims=True))
 
 
-def premises(tokens: Tokens, claim_length: int) -> list[Tokens]:
-    """The state's windows, each in quotation marks: the model then takes a claim to be about the text itself."""
-    opening, closing = _quotation()
+def readings(texts: Texts, claim: str) -> Floats:
+    """The entailment model's last hidden state as it weighs `claim` against each text: features to train on."""
+    [asked] = encoder(ENTAILMENT).tokenize([claim])
+    pairs = [[(window, asked) for window in _premises(tokens, len(asked))] for tokens in texts.entailment_tokens]
+    texts.tokens_read += [sum(map(token_count, each)) for each in pairs]
+    return encoder(ENTAILMENT).run_pooled(pairs, slice(1, None))
+
+
+def _premises(tokens: Tokens, claim_length: int, *, quoted: bool = True) -> list[Tokens]:
+    """The state's windows. In quotation marks, the model takes a claim to be about the text itself."""
+    opening, closing = _quotation() if quoted else ([], [])
     room = _MODEL_TOKENS - token_count([opening + closing, []]) - claim_length
     return [opening + window + closing for window in split_windows(tokens, room)]
 
@@ -91,31 +84,33 @@ def _quotation() -> list[Tokens]:
     return encoder(ENTAILMENT).tokenize(['Message: "', '"'])
 
 
-def _plan(texts: Texts, question: Question) -> _Plan:
-    if isinstance(question, Noul):
-        claims = [claim for side in noul_claims(question) for claim in side]
-    else:
-        claims = option_claims(question)
+def claim_tokens(name: str, question: Question) -> list[Tokens]:
+    claims = claims_of(question)
     if not claims:
-        raise ProviderRequestError("its wording is blank; write instructions or criteria")
+        raise ProviderRequestError(f"question {name!r} is blank; write instructions or criteria")
     tokens = encoder(ENTAILMENT).tokenize(claims)
     if max(map(len, tokens)) > CLAIM_TOKENS:
         raise ProviderRequestError(
-            f"the local model reads {CLAIM_TOKENS} tokens of a question with any one of its descriptions; shorten them",
+            f"question {name!r}: the local model reads at most {CLAIM_TOKENS} tokens of a question with any one of "
+            "its descriptions; shorten them",
             kind="too_long",
         )
+    return tokens
+
+
+def _plan(texts: Texts, question: Question, tokens: list[Tokens]) -> _Plan:
     if not isinstance(question, Choice):
-        return _Plan(tokens, np.tile(np.arange(len(claims)), (len(texts.texts), 1)))
+        return _Plan(tokens, np.tile(np.arange(len(tokens)), (len(texts), 1)))
     options = option_texts(question)
     # Unlike a BLAS product, einsum sums each row in the same order whatever rows come with it.
-    likeness = np.einsum("td,od->to", texts.embeddings, _embedded(tuple(options))).astype(np.float64)
+    likeness = np.einsum("td,od->to", texts.meanings, _embedded(tuple(options))).astype(np.float64)
     ties = np.broadcast_to(np.argsort(np.argsort(list(question.criteria))), likeness.shape)
-    return _Plan(tokens, np.lexsort((ties, -likeness))[:, :_SHORTLIST], likeness)
+    return _Plan(tokens, np.lexsort((ties, -likeness))[:, :SHORTLIST], likeness)
 
 
 @lru_cache(64)
 def _embedded(options: tuple[str, ...]) -> Floats:
-    return embed(MINILM, options)
+    return Texts(options).meanings
 
 
 def _calibrate(question: Question, plan: _Plan, entailed: list[Doubles]) -> list[Doubles]:
@@ -144,7 +139,7 @@ def _choice(entailed: Doubles, chosen: NDArray[np.intp], likeness: Doubles, catc
     # A label off the shortlist is taken to be as little entailed as the worst on it.
     support = np.repeat(entailed.min(axis=1, keepdims=True), len(likeness), axis=1)
     support[:, chosen] = entailed
-    scores = _CLAIM_WEIGHT * support + _LIKENESS_WEIGHT * likeness
+    scores: Doubles = _CLAIM_WEIGHT * support + _LIKENESS_WEIGHT * likeness
     # "Other" says nothing to entail. It wins when every label is less likely than not.
     scores[:, catch_all] = _CLAIM_WEIGHT * _EVEN_ODDS + _LIKENESS_WEIGHT * likeness.max()
     return scores

@@ -1,0 +1,80 @@
+"""What was learnt for one question: kernel ridge regression on its examples, with calibrated log-odds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from judgevet.questions import Question
+
+from .manifest import Recipe
+from .runtime import Floats
+from .texts import Integers, Texts, unit
+from .zero_shot import Doubles, pooled_log_odds, readings, softmax
+
+_READING_WEIGHT = 5.0
+_NEIGHBOURS = 10
+_FADE = 0.03
+# An unfamiliar text keeps this much of its answer: enough to rank the labels, too little to meet a threshold.
+_TRACE = 0.01
+
+
+@dataclass(frozen=True)
+class Weights:
+    """`rows` are the question's examples among the model's vectors. Arrays that a method does not use are empty."""
+
+    rows: Integers
+    duals: Floats
+    bias: Floats
+    grams: Integers
+    rarity: Floats
+    gram_weights: Floats
+    readings: Floats
+    reading_centre: Floats
+    reading_spread: Floats
+
+
+def kernel(likeness: Floats) -> Floats:
+    return np.asarray(np.exp(3 * likeness - 3))
+
+
+def reading_kernel(readings: Floats, examples: Floats) -> Floats:
+    return np.asarray(_READING_WEIGHT * np.exp(readings @ examples.T - 1))
+
+
+def familiarity(likeness: Floats) -> Floats:
+    """Each text's mean likeness to its nearest examples."""
+    count = min(_NEIGHBOURS, 1 + likeness.shape[1] // 20)
+    return np.asarray(np.partition(likeness, -count, axis=1)[:, -count:].mean(axis=1))
+
+
+class Neighbours:
+    """Texts beside a model's examples. Questions with the same examples share all of this."""
+
+    def __init__(self, texts: Texts, examples: Floats) -> None:
+        self.texts = texts
+        self._likeness = texts.vectors @ examples.T
+        self._last: tuple[Integers, Floats, Floats] | None = None
+
+    def among(self, rows: Integers) -> tuple[Floats, Floats]:
+        if self._last is None or not np.array_equal(self._last[0], rows):
+            likeness = self._likeness.take(rows, axis=1)
+            self._last = rows, kernel(likeness), familiarity(likeness)
+        return self._last[1:]
+
+
+def predict(question: Question, recipe: Recipe, weights: Weights, neighbours: Neighbours) -> Doubles:
+    """Probabilities of shape (texts, outcomes), which go flat as a text gets unlike the examples."""
+    texts = neighbours.texts
+    closeness, known = neighbours.among(weights.rows)
+    if recipe.claim is not None:
+        read = unit((readings(texts, recipe.claim) - weights.reading_centre) / weights.reading_spread)
+        closeness = closeness + reading_kernel(read, weights.readings)
+    scores = (closeness @ weights.duals + weights.bias).astype(np.float64)
+    if weights.grams.size:
+        starts, columns, values = texts.weigh_grams(weights.grams, weights.rarity)
+        for row, part in enumerate(map(slice, starts, starts[1:])):
+            scores[row] += values[part] @ weights.gram_weights[columns[part]]
+    if recipe.zero_shot_weight:
+        scores += recipe.zero_shot_weight * pooled_log_odds(texts, question)
+    trust = np.clip(1 + (known[:, None].astype(np.float64) - recipe.familiar) / _FADE, _TRACE, 1)
+    return np.asarray(trust * softmax(scores) + (1 - trust) / scores.shape[1])

@@ -1,0 +1,82 @@
+"""Fit every question on the training rows, which are encoded once, and save the model."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from judgevet.batch import Row
+from judgevet.batch.labels import Label
+from judgevet.errors import located
+from judgevet.questions import Choice, Noul, Question, Questions, question_fingerprint
+from judgevet.state import state_fingerprint
+
+from .claims import option_texts, prose
+from .fitting import Fit, Fitting
+from .manifest import Manifest
+from .reports import RARE, QuestionReport
+from .store import MINILM
+from .texts import Texts, readable
+from .trained import save
+from .zero_shot import claim_tokens
+
+
+def require_readable(rows: list[Row], questions: Questions) -> None:
+    for name, question in questions.items():
+        claim_tokens(name, question)
+    for row in rows:
+        with located(row.place):
+            readable(row.state, MINILM)
+
+
+def learn(
+    rows: list[Row], questions: Questions, folder: Path, *, fast: bool, progress: Callable[[str], None]
+) -> tuple[Manifest, dict[str, QuestionReport]]:
+    # A label's own wording counts as one example of it, so that a label with no other can still be chosen.
+    wordings = {name: [] if isinstance(each, Noul) else option_texts(each) for name, each in questions.items()}
+    states = [prose(row.state) for row in rows]
+    texts = Texts(list(dict.fromkeys([*states, *(text for each in wordings.values() for text in each)])))
+    place = {text: index for index, text in enumerate(texts.texts)}
+    progress(f"Encoding {len(rows):,} rows")
+    vectors = texts.vectors
+    fits, reports = {}, {}
+    for name, question in questions.items():
+        progress(f"Learning {name!r}")
+        outcome = {label: index for index, label in enumerate(_labels(question))}
+        given = [
+            (place[state], outcome[row.expected[name]])
+            for state, row in zip(states, rows, strict=True)
+            if row.expected and name in row.expected
+        ]
+        # A copy of an example would vouch for it in cross-validation.
+        examples = list(dict.fromkeys(given))
+        named = [(place[text], index) for index, text in enumerate(wordings[name])]
+        places, outcomes = np.array([*dict.fromkeys(examples + named)], np.int64).reshape(-1, 2).T
+        fits[name] = Fitting(question, texts, places, outcomes, len(examples)).fit(
+            question_fingerprint(question), fast=fast
+        )
+        reports[name] = _report(fits[name], _labels(question), examples, len(rows) - len(given))
+    recipes = {name: fit.recipe for name, fit in fits.items()}
+    weights = {name: fit.weights for name, fit in fits.items() if fit.weights is not None}
+    return save(folder, recipes, weights, vectors, {state_fingerprint(row.state) for row in rows}), reports
+
+
+def _labels(question: Question) -> list[Label]:
+    if isinstance(question, Noul):
+        return [False, True]
+    return list(question.criteria) if isinstance(question, Choice) else list(range(len(question.criteria)))
+
+
+def _report(fit: Fit, labels: list[Label], examples: list[tuple[int, int]], unlabelled: int) -> QuestionReport:
+    counts = Counter(labels[outcome] for _, outcome in examples)
+    return QuestionReport(
+        method=fit.recipe.method,
+        examples=len(examples),
+        unlabelled=unlabelled,
+        accuracy=fit.accuracy,
+        zero_shot_accuracy=fit.zero_shot_accuracy,
+        zero_shot_rows=fit.zero_shot_rows,
+        rare_labels=[label for label in labels if 0 < counts[label] < RARE],
+        unseen_labels=[label for label in labels if not counts[label]],
+    )

@@ -1,0 +1,35 @@
+"""What training tells its caller."""
+
+from msgspec import Struct
+
+from judgevet.batch.labels import Label
+
+from .manifest import Method
+
+RARE = 5
+
+
+class QuestionReport(Struct, frozen=True):
+    """`accuracy` is cross-validated. `zero_shot_accuracy` is measured on `zero_shot_rows` of the same examples."""
+
+    method: Method
+    examples: int
+    unlabelled: int
+    accuracy: float | None
+    zero_shot_accuracy: float | None
+    zero_shot_rows: int
+    rare_labels: list[Label]
+    unseen_labels: list[Label]
+
+
+class TrainingReport(Struct, frozen=True):
+    """Of all `rows`, some were `trained` on, some `held_out` for `holdout_records`, and the rest are `unlabelled`."""
+
+    model: str
+    output: str
+    rows: int
+    trained: int
+    held_out: int
+    unlabelled: int
+    holdout_records: str | None
+    questions: dict[str, QuestionReport]

@@ -1,0 +1,97 @@
+"""States as prose, with what the models make of them worked out once for all questions."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgevet.errors import ProviderRequestError
+from judgevet.state import State, require_content
+
+from .claims import prose
+from .runtime import Floats, Tokens, encoder
+from .store import ENTAILMENT, MINILM, Pretrained
+from .windows import split_windows
+
+STATE_TOKENS = 32_768
+STATE_CHARACTERS = 500_000
+# The embedding model was trained on short passages, and blurs longer ones.
+_EMBEDDING_WINDOW = 126
+# Normalising can turn one character into eighteen. Text shorter than this is within the limit even then.
+_SURELY_SHORT = STATE_TOKENS // 20
+
+Integers = NDArray[np.int64]
+
+
+def readable(state: State, reader: Pretrained) -> str:
+    text = prose(require_content(state))
+    if len(text) > STATE_CHARACTERS or (
+        len(text) > _SURELY_SHORT and len(encoder(reader).tokenize([text])[0]) > STATE_TOKENS
+    ):
+        raise ProviderRequestError(
+            f"the state is over the local model's limit of {STATE_TOKENS:,} tokens or {STATE_CHARACTERS:,} characters; "
+            "split it, and judge the parts",
+            kind="too_long",
+        )
+    return text
+
+
+class Texts:
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.texts = texts
+        self.tokens_read = np.zeros(len(texts), int)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def pick(self, rows: Integers) -> "Texts":
+        return Texts([self.texts[row] for row in rows])
+
+    @cached_property
+    def entailment_tokens(self) -> list[Tokens]:
+        return encoder(ENTAILMENT).tokenize(self.texts)
+
+    @cached_property
+    def embedding_tokens(self) -> list[Tokens]:
+        return encoder(MINILM).tokenize(self.texts)
+
+    @cached_property
+    def _layers(self) -> Floats:
+        windows = [[[each] for each in split_windows(tokens, _EMBEDDING_WINDOW)] for tokens in self.embedding_tokens]
+        self.tokens_read += [len(tokens) for tokens in self.embedding_tokens]
+        return unit(encoder(MINILM).run_pooled(windows))
+
+    @property
+    def meanings(self) -> Floats:
+        """The embedding model's own sentence vectors."""
+        return self._layers[:, -1]
+
+    @cached_property
+    def vectors(self) -> Floats:
+        """Unit vectors of style and meaning."""
+        return unit(self._layers.reshape(len(self), -1))
+
+    @cached_property
+    def grams(self) -> tuple[Integers, Integers, Floats]:
+        """Each text's distinct tokens and pairs of tokens, in order of text: the row, a key, and a damped count."""
+        ended = [[*tokens, MINILM.separator] for tokens in self.embedding_tokens]
+        tokens = np.fromiter(chain.from_iterable(ended), np.int64)
+        previous = np.roll(tokens, 1)
+        rows = np.repeat(np.arange(len(self)), [len(each) for each in ended]) << 32
+        found, counts = np.unique([rows | tokens, rows | previous << 16 | tokens], return_counts=True)
+        return found >> 32, found & 0xFFFFFFFF, (1 + np.log(counts)).astype(np.float32)
+
+    def weigh_grams(self, known: Integers, rarity: Floats) -> tuple[Integers, Integers, Floats]:
+        """TF-IDF as sparse rows: where each row starts, columns and values. Grams not `known` only dilute the rest."""
+        rows, keys, counts = self.grams
+        columns = np.minimum(np.searchsorted(known, keys), len(known) - 1)
+        found = known[columns] == keys
+        values = counts * np.where(found, rarity[columns], rarity.max())
+        values /= np.sqrt(np.bincount(rows, values**2))[rows]
+        return np.searchsorted(rows[found], np.arange(len(self) + 1)), columns[found], values[found]
+
+
+def unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))

@@ -27,8 +27,8 @@ def prose(value: object) -> str:
     return encode(value).decode()
 
 
-def noul_claims(question: Noul) -> tuple[list[str], list[str]]:
-    """The claims that mean yes, and those that mean no."""
+def noul_claims(question: Noul) -> tuple[list[str], list[str], list[str]]:
+    """The instructions as a statement, if there are any; the claims that describe yes; those that describe no."""
     criteria = question.criteria or {}
     yes, no = ([as_claim(part, _ABOUT) for part in _parts(criteria.get(side))] for side in ("true", "false"))
     asked = sentences(_asked(question.instructions))
@@ -37,7 +37,8 @@ def noul_claims(question: Noul) -> tuple[list[str], list[str]]:
         # With no question to turn round, it is already a statement, or a fragment such as "Spam?".
         fragment = next((sentence for sentence in asked if sentence.endswith("?")), " ".join(asked))
         statements = [as_claim(fragment, "This text is {}" if len(fragment.split()) == 1 else _ABOUT)]
-    return [*([" ".join(statements)] if statements else []), *yes], no
+    # What follows the question, such as "Answer yes if ...", describes a yes.
+    return statements[:1], statements[1:] + yes, no
 
 
 def option_texts(question: Choice | Score) -> list[str]:

@@ -21,7 +21,7 @@ from .texts import Integers, Texts, unit
 from .zero_shot import Doubles, pooled_log_odds, readings, softmax
 
 FEWEST_EXAMPLES = 10
-_SETTINGS = [Setting(*each) for each in product((0.0, 0.3, 1.0), (0.1, 0.5, 2.5))]
+_SETTINGS = [Setting(*each) for each in product((0.0, 0.15, 0.5, 1.5), (0.1, 0.5, 2.5))]
 _READING_PENALTIES = (2.0, 6.0, 18.0)
 _SEARCH_ROWS = 2000
 _VOCABULARY = 100_000

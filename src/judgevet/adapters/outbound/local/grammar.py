@@ -73,6 +73,8 @@ def sentences(text: str) -> list[str]:
 def as_statement(question: str) -> str | None:
     """The claim that a "yes" makes, or None if the sentence does not ask for a yes or a no."""
     body = question.rstrip("?.! ")
+    if tagged := re.fullmatch(r"(.+), (?:right|correct|\w+n't \w+)", body):
+        return as_sentence(tagged[1])
     if asked := _WHETHER.fullmatch(body):
         return as_statement(asked[1]) or as_sentence(asked[1].removesuffix(" or not"))
     # An opening clause stays in front: "According to the customer, is ...".
@@ -91,6 +93,8 @@ def as_sentence(text: str) -> str:
 def as_claim(phrase: str, frame: str) -> str:
     """A description as a sentence: itself if it is one, with a subject if it lacks one, else within `frame`."""
     words = [word.lower() for word in phrase.split()] or [""]
+    if words[0] == "any" and phrase.endswith("?"):
+        return as_sentence(f"This text contains{phrase[3:]}")
     if words[0] in _AUXILIARIES or (len(words) > 1 and _is_present_verb(words[0]) and words[1] not in _JOINERS):
         return as_sentence(f"This text {_lower_first(phrase)}")
     has_verb = any(_auxiliary(word) or _is_present_verb(word) for word in words[1:5])

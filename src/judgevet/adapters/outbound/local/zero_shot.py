@@ -19,10 +19,12 @@ Doubles = NDArray[np.float64]
 
 CLAIM_TOKENS = 256
 _MODEL_TOKENS = 512
-# The model leans towards "no": its log-odds are even at about -3.4, not at 0. benchmarks/local_calibration.py fits
+# A Noul often turns on one sentence, which the model overlooks in a full window.
+_NOUL_WINDOW = 128
+# The model leans towards "no": its log-odds are even well below 0. benchmarks/local_calibration.py fits
 # these on training splits.
-_NOUL_SLOPE, _EVEN_ODDS = 0.46, -3.4
-_CLAIM_WEIGHT, _LIKENESS_WEIGHT = 0.3, 10.0
+NOUL_SLOPE, EVEN_ODDS = 0.47, -3.3
+_CLAIM_WEIGHT, _LIKENESS_WEIGHT = 0.3, 9.0
 
 
 @dataclass
@@ -42,7 +44,7 @@ def log_odds(texts: Texts, questions: Questions) -> dict[str, list[Doubles]]:
     for name, plan in plans.items():
         longest = max(map(len, plan.claims))
         for row, (tokens, chosen) in enumerate(zip(texts.entailment_tokens, plan.chosen, strict=True)):
-            windows = _premises(tokens, longest, quoted=not is_taxonomy(questions[name]))
+            windows = _premises(tokens, longest, questions[name])
             asked = [(window, plan.claims[claim]) for window in windows for claim in chosen]
             spans[name].append(slice(len(pairs), len(pairs) + len(asked)))
             pairs += asked
@@ -72,11 +74,12 @@ def readings(texts: Texts, claim: str) -> Floats:
     return encoder(ENTAILMENT).run_pooled(pairs, slice(1, None))
 
 
-def _premises(tokens: Tokens, claim_length: int, *, quoted: bool = True) -> list[Tokens]:
+def _premises(tokens: Tokens, claim_length: int, question: Question | None = None) -> list[Tokens]:
     """The state's windows. In quotation marks, the model takes a claim to be about the text itself."""
-    opening, closing = _quotation() if quoted else ([], [])
+    opening, closing = ([], []) if question and is_taxonomy(question) else _quotation()
     room = _MODEL_TOKENS - token_count([opening + closing, []]) - claim_length
-    return [opening + window + closing for window in split_windows(tokens, room)]
+    size = _NOUL_WINDOW if len(tokens) > room and isinstance(question, Noul) else room
+    return [opening + window + closing for window in split_windows(tokens, size)]
 
 
 @lru_cache(1)
@@ -116,8 +119,8 @@ def _embedded(options: tuple[str, ...]) -> Floats:
 def _calibrate(question: Question, plan: _Plan, entailed: list[Doubles]) -> list[Doubles]:
     by_window = [each.reshape(-1, plan.chosen.shape[1]) for each in entailed]
     if isinstance(question, Noul):
-        yes_claims = len(noul_claims(question)[0])
-        return [_noul(each[:, :yes_claims], each[:, yes_claims:]) for each in by_window]
+        bounds = np.cumsum([len(side) for side in noul_claims(question)[:-1]])
+        return [_noul(*np.split(each - EVEN_ODDS, bounds, axis=1)) for each in by_window]
     if isinstance(question, Score):
         return [_CLAIM_WEIGHT * each for each in by_window]
     assert plan.likeness is not None
@@ -125,14 +128,11 @@ def _calibrate(question: Question, plan: _Plan, entailed: list[Doubles]) -> list
     return [_choice(*row, catch_all) for row in zip(by_window, plan.chosen, plan.likeness, strict=True)]
 
 
-def _noul(yes: Doubles, no: Doubles) -> Doubles:
-    if not yes.size:
-        support = _EVEN_ODDS - no.max(axis=1)
-    else:
-        support = yes.max(axis=1) - _EVEN_ODDS
-        if no.size:
-            support -= np.maximum(no.max(axis=1) - _EVEN_ODDS, 0)
-    return np.stack([np.zeros(len(support)), _NOUL_SLOPE * support], axis=1)
+def _noul(stated: Doubles, yes: Doubles, no: Doubles) -> Doubles:
+    """The statement and the best description of yes are averaged. A description of no counts only where it holds."""
+    affirming = [side.max(axis=1) for side in (stated, yes) if side.size]
+    support = np.mean(affirming, axis=0) - no.max(axis=1, initial=0) if affirming else -no.max(axis=1)
+    return np.stack([np.zeros(len(support)), NOUL_SLOPE * support], axis=1)
 
 
 def _choice(entailed: Doubles, chosen: NDArray[np.intp], likeness: Doubles, catch_all: NDArray[np.bool_]) -> Doubles:
@@ -140,6 +140,6 @@ def _choice(entailed: Doubles, chosen: NDArray[np.intp], likeness: Doubles, catc
     support = np.repeat(entailed.min(axis=1, keepdims=True), len(likeness), axis=1)
     support[:, chosen] = entailed
     scores: Doubles = _CLAIM_WEIGHT * support + _LIKENESS_WEIGHT * likeness
-    # "Other" says nothing to entail. It wins when every label is less likely than not.
-    scores[:, catch_all] = _CLAIM_WEIGHT * _EVEN_ODDS + _LIKENESS_WEIGHT * likeness.max()
+    # "Other" says nothing to entail. It stands at even odds, and at the labels' usual likeness.
+    scores[:, catch_all] = _CLAIM_WEIGHT * EVEN_ODDS + _LIKENESS_WEIGHT * np.sort(likeness).mean()
     return scores

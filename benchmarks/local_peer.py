@@ -1,0 +1,63 @@
+"""The peers' side of the speed benchmark. It runs in their environment: a job as JSON in, a result as JSON out."""
+
+import json
+import sys
+import time
+
+ENTAILMENT = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
+EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def best_rate(run, texts, batch_sizes):
+    run(texts[:2], 1)
+    rates = {}
+    for size in batch_sizes:
+        start = time.perf_counter()
+        run(texts, size)
+        rates[size] = len(texts) / (time.perf_counter() - start)
+    size = max(rates, key=rates.get)
+    return {"rate": rates[size], "batch_size": size}
+
+
+def classifier():
+    import torch
+    from transformers import pipeline
+
+    return pipeline("zero-shot-classification", ENTAILMENT, dtype=torch.float32)
+
+
+def zero_shot(texts, claim, batch_sizes):
+    classify = classifier()
+
+    def run(texts, size):
+        classify(texts, [claim], hypothesis_template="{}", batch_size=size)
+
+    return best_rate(run, sorted(texts, key=len), batch_sizes)  # sorted, so that it pads as little as it can
+
+
+def gate(text, claims):
+    return classifier()(text, claims, hypothesis_template="{}", multi_label=True, batch_size=len(claims))["scores"]
+
+
+def log_odds(pairs):
+    import torch
+
+    classify = classifier()
+    with torch.inference_mode():
+        logits = (classify.model(**classify.tokenizer(*pair, return_tensors="pt")).logits[0] for pair in pairs)
+        return [float(entailed - other) for entailed, other in logits]
+
+
+def trained(examples, labels, texts, batch_sizes):
+    from sentence_transformers import SentenceTransformer
+    from sklearn.linear_model import LogisticRegression
+
+    encoder = SentenceTransformer(EMBEDDING)
+    model = LogisticRegression(C=10).fit(encoder.encode(examples), labels)
+    return best_rate(
+        lambda texts, size: model.predict_proba(encoder.encode(texts, batch_size=size)), texts, batch_sizes
+    )
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](**json.load(sys.stdin))))

@@ -1,0 +1,127 @@
+"""Speed beside the peers, and how far the 8-bit model's probabilities are from the original's."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from benchmarks.local_tasks import Row, Task, replies
+from judgevet import Noul
+from judgevet.adapters.outbound.local.claims import claims_of
+from judgevet.adapters.outbound.local.runtime import encoder
+from judgevet.adapters.outbound.local.store import ENTAILMENT
+from judgevet.adapters.outbound.local.zero_shot import EVEN_ODDS, NOUL_SLOPE
+from judgevet.local import LocalProvider, train
+from judgevet.questions import as_questions
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+PEER = Path(__file__).with_name("local_peer.py")
+REPEATS = 3
+# A child starts with its parent's peak memory as its own, so a small process has to start it and report.
+MEASURE = (
+    "import resource, subprocess, sys, time; start = time.perf_counter();"
+    "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def output_of(command: list[Any], job: Any) -> str:
+    return subprocess.run(command, input=json.dumps(job), capture_output=True, text=True, check=True).stdout
+
+
+def whole_process(command: list[Any], job: Any = None) -> tuple[float, float]:
+    """The seconds and the peak megabytes of the fastest run."""
+    runs = (output_of([sys.executable, "-c", MEASURE, *command], job).split() for _ in range(REPEATS))
+    return min(
+        (float(seconds), int(peak) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)) for seconds, peak in runs
+    )
+
+
+def rate(provider: LocalProvider, rows: list[Row], questions: Any) -> float:
+    seconds = []
+    for _ in range(REPEATS):
+        start = time.perf_counter()
+        replies(provider, rows, questions)
+        seconds.append(time.perf_counter() - start)
+    return len(rows) / min(seconds)
+
+
+def compare(title: str, ours: float, peer: dict[str, float]) -> None:
+    theirs = f"{peer['rate']:,.1f} rows/s (batch size {peer['batch_size']})"
+    print(f"| {title} | {ours:,.1f} rows/s | {theirs} | {ours / peer['rate']:.1f}x |", flush=True)
+
+
+def long_rows(rows: list[Row], count: int, tokens: int = 400) -> list[Row]:
+    states = (row["state"] for row in cycle(rows))
+    made = []
+    for _ in range(count):
+        text = ""
+        while len(encoder(ENTAILMENT).tokenize([text])[0]) < tokens - 5:
+            text += f"{next(states)} "
+        made.append({"state": text.strip()})
+    return made
+
+
+def states(rows: list[Row]) -> list[str]:
+    return [row["state"] for row in rows]
+
+
+def distances(peer: Callable[..., Any], asked: list[tuple[list[Row], dict[str, Any]]]) -> None:
+    ours, alone, pairs = [], [], []
+    for rows, questions in asked:
+        for name, question in as_questions(questions).items():
+            ask = partial(replies, LocalProvider(), questions={name: question})
+            ours += [reply.answers[name].noul for reply in ask(rows)]
+            alone += [ask([row])[0].answers[name].noul for row in rows]
+            pairs += [(f'Message: " {state} "', *claims_of(question)) for state in states(rows)]
+    exact = np.array(peer("log_odds", pairs=pairs))
+    print(f"\n| Distance in probability, {len(pairs)} pairs | Mean | Largest |\n|---|---|---|")
+    for title, gaps in {
+        "The model's own, from fp32": expit(logit(ours) / NOUL_SLOPE + EVEN_ODDS) - expit(exact),
+        "The calibrated answer, from fp32": ours - expit(NOUL_SLOPE * (exact - EVEN_ODDS)),
+        "A row alone, from the same row in a batch": np.subtract(ours, alone),
+    }.items():
+        print(f"| {title} | {np.abs(gaps).mean():.4f} | {np.abs(gaps).max():.4f} |")
+
+
+def report(data: Path, scratch: Path, python: str, quick: bool) -> None:
+    def peer(job: str, **arguments: Any) -> Any:
+        return json.loads(output_of([python, PEER, job], arguments))
+
+    nlupp, banking, spam = (
+        Task(data, name, 16 if quick else None) for name in ("nlupp-banking", "banking77", "sms-spam")
+    )
+    question = {"q": Noul(instructions="Is this about a payment or transfer?")}
+    [claim] = claims_of(question["q"])
+    long = long_rows(nlupp.test, 2 if quick else 8)
+    print(f"| Measure, on {os.cpu_count()} cores | judgevet | Peer | Ratio |\n|---|---|---|---|")
+    for title, rows, sizes in (("short", nlupp.test[:128], [8, 16, 32, 64]), ("400-token", long, [1, 2, 4])):
+        theirs = peer("zero_shot", texts=states(rows), claim=claim, batch_sizes=sizes)
+        compare(f"Zero-shot, {title} texts", rate(LocalProvider(), rows, question), theirs)
+
+    files = ["--state-file", EXAMPLES / "ticket.txt", "--questions-file", EXAMPLES / "questions.json"]
+    asked = as_questions(json.loads((EXAMPLES / "questions.json").read_bytes()))
+    job = {"text": files[1].read_text(), "claims": [claim for each in asked.values() for claim in claims_of(each)]}
+    ours = whole_process([Path(sys.executable).with_name("judgevet"), "--provider", "local", "--json", *files])
+    theirs = whole_process([python, PEER, "gate"], job)
+    cells = " | ".join(f"{seconds:.2f} s, {peak:,.0f} MB" for seconds, peak in (ours, theirs))
+    print(f"| One whole gate process | {cells} | {theirs[0] / ours[0]:.1f}x |", flush=True)
+
+    if not (scratch / banking.name).exists():
+        train(banking.train, banking.questions, scratch / banking.name, holdout=0)
+    # The peer's speed does not depend on how many rows it was fitted on. Ours does, and has them all.
+    few = banking.train[:1000]
+    labels = [str(row["expected"]) for row in few]
+    theirs = peer("trained", examples=states(few), labels=labels, texts=states(banking.test), batch_sizes=[32, 64, 128])
+    compare("Trained, banking77", rate(LocalProvider(scratch / banking.name), banking.test, banking.questions), theirs)
+
+    distances(peer, [(nlupp.test[:40], nlupp.questions), (spam.test[:40], spam.questions), (long, question)])

@@ -11,8 +11,8 @@ import numpy as np
 from onnx import TensorProto
 from safetensors import safe_open
 
-from .graph import Array, Graph
-from .store import WEIGHTS_FILE
+from .graph import Array, Graph, write_probe
+from .store import GRAPH_FILE, PROBE_FILE, WEIGHTS_FILE
 
 _HEADS = 12
 _EMBEDDING_ROWS = 4096
@@ -101,7 +101,7 @@ class _MiniLM(_Encoder):
             x = self.finish(x, layer, self.op("FusedMatMul", query, key, transB=1), value)
             if index in (3, 5):
                 means.append(self.op("ReduceMean", self.op("Reshape", x, self.by_row), [1]))
-        self.graph.save(folder, self.op("Concat", *means, axis=1))
+        self.graph.save(folder / GRAPH_FILE, self.op("Concat", *means, axis=1))
 
 
 class _Deberta(_Encoder):
@@ -139,7 +139,7 @@ class _Deberta(_Encoder):
         pooled = op("BiasGelu", op("MatMul", x, weight.T), bias)
         weight, bias = self.pair("classifier")
         log_odds = op("Add", op("MatMul", pooled, (weight[0] - weight[1])[:, None]), bias[:1] - bias[1:])
-        self.graph.save(folder, op("Concat", log_odds, x, axis=1))
+        self.graph.save(folder / GRAPH_FILE, op("Concat", log_odds, x, axis=1))
 
     def _distance_embeddings(self) -> Array:
         table = self.tensor("deberta.encoder.rel_embeddings.weight").astype(np.float64)
@@ -178,3 +178,4 @@ _ARCHITECTURES: dict[str, type[_Encoder]] = {"deberta": _Deberta, "minilm": _Min
 def build(architecture: str, checkpoint: Path, folder: Path) -> None:
     with safe_open(checkpoint, "numpy") as tensors, (folder / WEIGHTS_FILE).open("wb") as weights:
         _ARCHITECTURES[architecture](Graph(weights), tensors).write(folder)
+        write_probe(weights, folder / PROBE_FILE)

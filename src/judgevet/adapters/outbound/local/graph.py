@@ -9,7 +9,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from .store import GRAPH_FILE, WEIGHTS_FILE
+from .store import WEIGHTS_FILE
 
 Array = NDArray[Any]
 Value = str | Array | list[int]
@@ -19,6 +19,7 @@ _INLINE_BYTES = 1024
 _ALIGNMENT = 64
 _BLOCK = 32
 _HADAMARD = (-1.0) ** np.bitwise_count(np.arange(_BLOCK)[:, None] & np.arange(_BLOCK))
+_ZERO, _ONE = np.array(128, np.uint8), np.array(1, np.float32)
 
 
 class Graph:
@@ -82,15 +83,21 @@ class Graph:
 
         blocks = self.op("Reshape", self.op("Mul", x, balance.astype(np.float32)), [-1, _BLOCK])
         x = self.op("Reshape", self.op("MatMul", blocks, self._hadamard), [-1, width])
-        peak = self.op("ReduceMax", self.op("Abs", x), [1])
-        step, zero = np.array(1 / 127, np.float32), np.array(128, np.uint8)
-        x = self.op("QuantizeLinear", self.op("Div", x, peak), step, zero)
-        product = self.op("MatMulIntegerToFloat", x, rounded, step, weight_step.astype(np.float32), zero)
-        return self.op("Mul", product, peak)
+        step = self.op("Mul", self.op("ReduceMax", self.op("Abs", x), [1], keepdims=0), np.array(1 / 127, np.float32))
+        x = self.op("QuantizeLinear", x, step, self.op("Expand", _ZERO, self.op("Shape", step)), axis=0)
+        product = self.op("MatMulIntegerToFloat", x, rounded, _ONE, weight_step.astype(np.float32), _ZERO)
+        return self.op("Mul", product, self.op("Unsqueeze", step, [1]))
 
-    def save(self, folder: Path, output: str) -> None:
+    def save(self, path: Path, output: str) -> None:
         ids = helper.make_tensor_value_info("ids", TensorProto.INT32, ["rows", "length"])
         result = helper.make_tensor_value_info(output, TensorProto.FLOAT, None)
         graph = helper.make_graph(self._nodes, "encoder", [ids], [result], self._constants)
         opsets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
-        onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), folder / GRAPH_FILE)
+        onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), path)
+
+
+def write_probe(weights: BinaryIO, path: Path) -> None:
+    """A graph that sums 127 times each of a row's 32 ids, as `Graph.dense` would, to see whether a CPU overflows."""
+    graph = Graph(weights)
+    x = graph.op("Cast", "ids", to=TensorProto.UINT8)
+    graph.save(path, graph.op("MatMulIntegerToFloat", x, np.full((32, 32), 127, np.int8), _ONE, _ONE))

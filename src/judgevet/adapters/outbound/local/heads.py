@@ -1,8 +1,11 @@
 """What was learnt for one question: kernel ridge regression on its examples, with calibrated log-odds."""
 
+import threading
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from judgevet.questions import Question
 
@@ -16,6 +19,7 @@ _NEIGHBOURS = 10
 _FADE = 0.03
 # An unfamiliar text keeps this much of its answer: enough to rank the labels, too little to meet a threshold.
 _TRACE = 0.01
+_BLAS_SETTING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Neighbours:
 
     def __init__(self, texts: Texts, examples: Floats) -> None:
         self.texts = texts
-        self._likeness = texts.vectors @ examples.T
+        self._likeness = _product(texts.vectors, examples.T)
         self._last: tuple[Integers, Floats, Floats] | None = None
 
     def among(self, rows: Integers) -> tuple[Floats, Floats]:
@@ -69,7 +73,7 @@ def predict(question: Question, recipe: Recipe, weights: Weights, neighbours: Ne
     if recipe.claim is not None:
         read = unit((readings(texts, recipe.claim) - weights.reading_centre) / weights.reading_spread)
         closeness = closeness + reading_kernel(read, weights.readings)
-    scores = (closeness @ weights.duals + weights.bias).astype(np.float64)
+    scores = (_product(closeness, weights.duals) + weights.bias).astype(np.float64)
     if weights.grams.size:
         starts, columns, values = texts.weigh_grams(weights.grams, weights.rarity)
         for row, part in enumerate(map(slice, starts, starts[1:])):
@@ -78,3 +82,12 @@ def predict(question: Question, recipe: Recipe, weights: Weights, neighbours: Ne
         scores += recipe.zero_shot_weight * pooled_log_odds(texts, question)
     trust = np.clip(1 + (known[:, None].astype(np.float64) - recipe.familiar) / _FADE, _TRACE, 1)
     return np.asarray(trust * softmax(scores) + (1 - trust) / scores.shape[1])
+
+
+_libraries = cache(ThreadpoolController)
+
+
+def _product(left: Floats, right: Floats) -> Floats:
+    """On one thread, since BLAS's other threads would go on spinning while the encoder needs their cores."""
+    with _BLAS_SETTING, _libraries().limit(limits=1, user_api="blas"):
+        return left @ right

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from judgevet.errors import ProviderUnavailableError
 
-from .store import GRAPH_FILE, TOKENIZER_FILE, Pretrained, model_folder
+from .store import GRAPH_FILE, PROBE_FILE, TOKENIZER_FILE, Pretrained, model_folder
 
 # ONNX Runtime reports usage to its maker unless this is set before it starts.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -37,7 +37,7 @@ class Encoder:
         try:
             with ThreadPoolExecutor(1) as pool:
                 tokenizer = pool.submit(tokenizers.Tokenizer.from_file(str(folder / TOKENIZER_FILE)).compile)
-                self._session = _open_session(folder / GRAPH_FILE)
+                self._session = _open_session(folder / GRAPH_FILE, unsigned=_overflows(folder / PROBE_FILE))
                 self._tokenizer = tokenizer.result()
         except Exception as error:  # Neither library has a base class for its errors.
             raise ProviderUnavailableError(
@@ -87,15 +87,22 @@ class Encoder:
         return sequence
 
 
-def _open_session(graph: Path) -> onnxruntime.InferenceSession:
+def _open_session(graph: Path, *, unsigned: bool = False) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False
     options.log_severity_level = 4
-    # Without VNNI, x86 kernels for signed weights overflow. This has the runtime use exact unsigned ones there.
-    options.add_session_config_entry("session.x64quantprecision", "1")
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    # The graphs are already as they should run, and optimising them again only slows the start.
+    levels = onnxruntime.GraphOptimizationLevel
+    options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED if unsigned else levels.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.x64quantprecision", str(int(unsigned)))
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+
+
+def _overflows(probe: Path) -> bool:
+    """On x86 without VNNI, kernels for signed weights saturate. Unsigned ones are exact there, but half as fast."""
+    [sums] = _open_session(probe).run(None, {"ids": np.full((8, 32), 255, np.int32)})
+    return bool((sums != 32 * 255 * 127).any())
 
 
 _loaded: dict[Pretrained, Encoder] = {}

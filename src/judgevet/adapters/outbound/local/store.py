@@ -12,11 +12,12 @@ from judgevet.errors import ProviderUnavailableError, needs_extra
 from judgevet.providers.environment import setting
 
 GRAPH_FILE = "model.onnx"
+PROBE_FILE = "probe.onnx"
 WEIGHTS_FILE = "weights.bin"
 TOKENIZER_FILE = "tokenizer.json"
 CACHE_VARIABLE = "JUDGEVET_CACHE_DIR"
 # Raise this when the graphs change, so that caches are built again.
-_GRAPH_VERSION = 2
+_GRAPH_VERSION = 3
 
 
 @dataclass(frozen=True)

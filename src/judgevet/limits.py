@@ -15,6 +15,9 @@ TOTAL_IMAGE_BYTES = 32 * MIB
 REPLY_BYTES = 16 * MIB
 WORKBOOK_BYTES = 1024 * MIB  # unpacked
 CONCURRENCY = 1024
+BODY_BYTES = 32 * MIB  # one request to our server, after decompression
+HELD_BODY_BYTES = 128 * MIB  # all the requests that it holds
+QUEUE = 256
 
 
 def size_text(size: int) -> str:

@@ -24,15 +24,15 @@ def read_manifest(path: PathLike) -> ImageEvidence:
             raise InputError("names no file")
         return read_bytes(image, limits.IMAGE_BYTES)
 
-    return _evidence(read_text(path, limits.MANIFEST_BYTES), "path", read_image)
+    return _evidence(load_json(read_text(path, limits.MANIFEST_BYTES)), "path", read_image)
 
 
-def parse_inline_manifest(text: str) -> ImageEvidence:
+def inline_manifest(manifest: object) -> ImageEvidence:
     """Evidence from a manifest that holds its images as `data_base64`, and can name no file."""
-    return _evidence(text, "data_base64", _decode_image)
+    return _evidence(manifest, "data_base64", decode_image)
 
 
-def _decode_image(text: str) -> bytes:
+def decode_image(text: str) -> bytes:
     try:
         data = base64.b64decode(text, validate=True)
     except ValueError:
@@ -42,8 +42,8 @@ def _decode_image(text: str) -> bytes:
     return data
 
 
-def _evidence(text: str, source: str, load: Callable[[str], bytes]) -> ImageEvidence:
-    manifest = fields(load_json(text), "the manifest", ("images", "by_question"), ("required", "$schema"))
+def _evidence(document: object, source: str, load: Callable[[str], bytes]) -> ImageEvidence:
+    manifest = fields(document, "the manifest", ("images", "by_question"), ("required", "$schema"))
     check_json(manifest, "manifest")
     if not isinstance(manifest["images"], list) or len(manifest["images"]) > limits.IMAGES:
         raise InputError(f"images must be a list of at most {limits.IMAGES} images")

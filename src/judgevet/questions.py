@@ -119,8 +119,9 @@ def _descriptions(criteria: Mapping[str, Any]) -> dict[str, Wording | None]:
     for label, description in criteria.items():
         if not isinstance(label, str) or not label:
             raise InputError("criteria: a label must be a non-empty string")
-        check_json(label, "a label")
-        _check_wording(description, f"criteria[{label!r:.40}]")
+        if description is not None:
+            _check_wording(description, f"criteria[{label!r:.40}]")
+    check_json("".join(criteria), "a label")
     return dict(criteria)
 
 

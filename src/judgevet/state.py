@@ -1,7 +1,10 @@
 """The state: the content that questions are asked about."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal, TypeVar
+
+import msgspec
 
 from judgevet.documents import check_json, encode, fingerprint, load_json
 from judgevet.errors import InputError
@@ -11,6 +14,7 @@ StateFormat = Literal["text", "json"]
 _State = TypeVar("_State", bound=State)
 
 state_fingerprint = fingerprint
+_raw_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def parse_state(text: str, form: StateFormat | None = None) -> State:
@@ -28,6 +32,15 @@ def parse_state(text: str, form: StateFormat | None = None) -> State:
             return text
         raise
     return state
+
+
+def load_with_state(text: str) -> Any:
+    """JSON in which a structured "state" is read from its own text, so that a repeated key loses nothing."""
+    document = load_json(text)
+    if type(document) is dict and isinstance(document.get("state"), dict | list):
+        with suppress(msgspec.DecodeError, RecursionError, ValueError):  # the state's own check names the fault
+            document["state"] = parse_state(bytes(_raw_members(text.removeprefix("\ufeff"))["state"]).decode(), "json")
+    return document
 
 
 def check_state(state: object) -> None:

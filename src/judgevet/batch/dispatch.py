@@ -24,7 +24,7 @@ BATCH_RETRY = RetryPolicy(max_attempts=6)
 # These would hit every row.
 _FATAL_KINDS = {
     *("auth", "billing", "spend_cap", "endpoint", "tls", "unreachable", "unavailable"),
-    *("capability", "configuration", "usage", "missing_extra", "output"),
+    *("capability", "configuration", "usage", "missing_extra", "output", "question_changed"),
 }
 # These are about the one state, however many rows in a row have them.
 _ROW_KINDS = {"input", "too_long", "too_deep", "blocked", "windows_disagree"}

@@ -40,13 +40,17 @@ decode_record = msgspec.json.Decoder(Record).decode
 
 
 class Meta(Struct, kw_only=True):
-    """`rows` is None until the run has finished. `model` is the name that was asked for."""
+    """`rows` is None until the run has finished. `model` is the name that was asked for.
+
+    `gate_options` are the command-line options that reach the same model again, for `tune` to print.
+    """
 
     judgevet_records: int = FORMAT
     rows: int | None = None
     provider: str | None = None
     model: str | None = None
     replayed: bool = False
+    gate_options: dict[str, str] = {}
     questions: dict[str, Any]
     policy: dict[str, Any] | None = None
 

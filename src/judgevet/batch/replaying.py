@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any, TypedDict, Unpack
 
+from msgspec.structs import replace
+
 from judgevet.batch.exports import Export, exporting
 from judgevet.batch.records import Meta, Records
 from judgevet.batch.rows import AnyRow, Row, checked_rows
@@ -49,8 +51,7 @@ def replay(
 ) -> Summary:
     """Count what `policy` makes of the records, and write the results to `exports`."""
     saved = as_records(records, options.get("questions"))
-    provider = saved.meta.provider if saved.meta else None
-    meta = Meta(provider=provider, questions=saved.questions, policy=policy_to_json(policy))
+    meta = replace(saved.meta or Meta(questions={}), questions=saved.questions, policy=policy_to_json(policy))
     tally = Tally()
     changed: list[Change] = []
     for result in exporting(replay_rows(saved, policy, **options), exports, meta):

@@ -34,13 +34,14 @@ Progress = Callable[[Outcome | None], None]
 
 
 class AskOptions(TypedDict, total=False):
-    """`rate` is in requests a second. `provider` is a name for the records.
+    """`rate` is in requests a second. `provider` and `gate_options` are notes for the records.
 
     `progress` is called once for each row: with its outcome, or with None where no request was needed.
     """
 
     model: str | None
     provider: str | None
+    gate_options: dict[str, str]
     concurrency: int | None
     rate: float | None
     retry: RetryPolicy | None
@@ -134,6 +135,7 @@ class BatchRun:
         self._progress = options.get("progress")
         self._meta = Meta(
             provider=options.get("provider"),
+            gate_options=options.get("gate_options", {}),
             model=model,
             questions=questions,
             policy=policy_to_json(policy) if policy else None,

@@ -6,8 +6,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from judgevet import limits
 from judgevet.batch import tables
 from judgevet.batch.columns import Columns, RowMaker
@@ -15,9 +13,7 @@ from judgevet.batch.rows import Row, as_row
 from judgevet.documents import RepeatedKeys, load_json
 from judgevet.errors import InputError, located
 from judgevet.files import STDIN, PathLike, printable, read_lines, read_state
-from judgevet.state import StateFormat, parse_state
-
-_raw_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+from judgevet.state import StateFormat, load_with_state
 
 
 def read_rows(
@@ -103,20 +99,10 @@ def _line_objects(lines: Iterable[str], name: str) -> Iterator[tuple[Any, str]]:
             continue
         place = f"{name}, line {number}"
         try:
-            value = load_json(line)
-            if type(value) is dict and isinstance(value.get("state"), dict | list):
-                value["state"] = _state_of(line, value["state"])
+            value = load_with_state(line)
         except InputError as error:
             value = Row(place=place).fail(error)
         yield value, place
-
-
-def _state_of(line: str, parsed: Any) -> Any:
-    """Read a structured state from its own text, as the gate would, so that a repeated key loses nothing."""
-    try:
-        return parse_state(bytes(_raw_members(line.removeprefix("\ufeff"))["state"]).decode(), "json")
-    except (msgspec.DecodeError, InputError):
-        return parsed  # the row's check names the fault
 
 
 def _document_objects(lines: Iterable[str], name: str) -> Iterator[tuple[Any, str]]:

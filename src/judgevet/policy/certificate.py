@@ -1,9 +1,13 @@
 """What `judgevet tune` proved about a policy, and the conditions under which that holds."""
 
-from msgspec import Struct
+from typing import Annotated, Literal
 
-from judgevet.errors import PolicyAnswerError
+from msgspec import Meta, Struct
 
+from judgevet.errors import PolicyAnswerError, PolicyDefinitionError
+
+Bound = Literal["error", "miss", "leak"]
+_Share = Annotated[float, Meta(gt=0, lt=1)]
 STALE = "so its error bound no longer holds; run judgevet tune again, or remove the certificate"
 
 
@@ -11,6 +15,7 @@ class Fingerprints(Struct, frozen=True, forbid_unknown_fields=True):
     rules: str
     questions: str
     data: str
+    witnesses: str
 
 
 class Certificate(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -18,10 +23,14 @@ class Certificate(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_
 
     model: str
     provider: str | None = None
-    confidence: float
-    bounds: dict[str, float]
+    confidence: _Share
+    bounds: dict[Bound, _Share]
     counts: dict[str, int]
     fingerprints: Fingerprints
+
+    def __post_init__(self) -> None:
+        if "error" not in self.bounds:
+            raise PolicyDefinitionError("certificate: it has no error bound", kind="certificate")
 
     def check_model(self, model: str | None) -> None:
         if model is None:

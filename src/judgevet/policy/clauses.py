@@ -26,6 +26,10 @@ def clauses_of(rule: Rule) -> tuple[Clause, ...]:
     return tuple(_clauses(rule))
 
 
+def requirements(rule: Rule | None) -> str:
+    return " and ".join(f"{clause.measure} {clause.requirement}" for clause in _clauses(rule)) if rule else ""
+
+
 def probability(rule: ChoiceRule | ScoreRule, answer: ChoiceAnswer | ScoreAnswer) -> float | None:
     """What `probability.min` bounds: the selected label's probability, or the accepted levels' total."""
     if answer.probabilities is None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from judgevet.documents import fingerprint, suggestion
 from judgevet.errors import PolicyDefinitionError
 from judgevet.policy.certificate import STALE, Certificate
-from judgevet.policy.clauses import Clause, clauses_of
+from judgevet.policy.clauses import Clause, clauses_of, requirements
 from judgevet.policy.rules import ChoiceRule, NoulRule, Policy, Rule, ScoreRule
 from judgevet.questions import Choice, Noul, Question, Questions, Score, type_name
 
@@ -68,11 +68,10 @@ def validate_policy(policy: Policy | ValidatedPolicy, questions: Questions) -> V
 
 
 def rules_fingerprint(rules: Sequence[Rule]) -> str:
-    """Covers what the rules require, but not their order or how the file is laid out."""
+    """Covers what the rules require, but not their order or how the file is laid out.
 
-    def requirements(rule: Rule | None) -> list[str]:
-        return [f"{clause.measure} {clause.requirement}" for clause in clauses_of(rule)] if rule else []
-
+    Stored certificates depend on the text of `requirements`, so that must never change.
+    """
     return fingerprint(sorted((rule.name, requirements(rule), requirements(rule.review)) for rule in rules))
 
 

@@ -4,7 +4,9 @@ import ipaddress
 import math
 import os
 
-from judgevet.errors import ConfigurationError
+from judgevet import limits
+from judgevet.errors import ConfigurationError, located
+from judgevet.files import read_text
 
 PREFIX = "JEV_API__"
 
@@ -29,6 +31,13 @@ def count_setting(name: str) -> int | None:
     if text is not None and not (text.isdecimal() and len(text) < 19 and int(text) > 0):
         raise ConfigurationError(f"{name} must be a whole number from 1 up")
     return None if text is None else int(text)
+
+
+def read_key(path: str, source: str) -> str:
+    with located(source):
+        if not (key := read_text(path, limits.MIB).strip()):
+            raise ConfigurationError("the file is empty", kind="auth")
+    return key
 
 
 def is_loopback(host: str) -> bool:

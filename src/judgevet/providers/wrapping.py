@@ -14,7 +14,7 @@ from judgevet.providers import AsyncSystemOnePort, BatchPort, Reply, SystemOnePo
 from judgevet.providers.audit import AuditSink, audit_layer
 from judgevet.providers.spend import SpendCap
 from judgevet.providers.steps import Call, Layer, Proceed, Steps, async_drive, chain, drive
-from judgevet.questions import AnyQuestions, Questions, as_questions
+from judgevet.questions import AnyQuestions, as_questions
 from judgevet.state import State, check_state
 
 if TYPE_CHECKING:
@@ -110,8 +110,9 @@ class AsyncWrappedPort(_Wrapper, AsyncLayered):
 
 
 class _WrappedBatchPort(WrappedPort):
-    def system_one_batch(self, states: Sequence[State], questions: Questions, model: str) -> list[Reply]:
+    def system_one_batch(self, states: Sequence[State], questions: AnyQuestions, model: str) -> list[Reply]:
         """Run each state's layers up to the provider, ask once for those that got there, and run them to the end."""
+        questions = as_questions(questions)
         journeys = [self._begin(state, questions, model, None) for state in states]
         stops = [_advance(steps, None) for steps in journeys]
         calls = {index: stop for index, stop in enumerate(stops) if isinstance(stop, Call)}

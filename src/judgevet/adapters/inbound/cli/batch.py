@@ -21,8 +21,7 @@ from judgevet.adapters.inbound.cli.inputs import (
     TableOptions,
     check_paths,
     file_option,
-    read_policy,
-    read_questions,
+    read_gate,
 )
 from judgevet.adapters.inbound.cli.providers import ProviderOptions
 from judgevet.adapters.inbound.cli.results import ExportOptions, show_summary
@@ -70,9 +69,8 @@ def batch(
     exports = results.exports(json_output)
     written = [path for path in (output, provider.cache, provider.audit_log, *(results.export or ())) if path]
     check_paths([*inputs, questions_file, policy], written)
-    questions = read_questions(questions_file)
-    gate = Gate(questions, None if policy is None else read_policy(policy, questions))
-    rows = table_options.rows(inputs, questions, written)
+    gate = read_gate(questions_file, policy)
+    rows = table_options.rows(inputs, gate.questions, written)
     if dry_run:
         return _show_plan(rows, gate, output, provider, json_output)
 
@@ -81,9 +79,10 @@ def batch(
     options = AskOptions(
         model=provider.asked_model, provider=provider.name, concurrency=concurrency, rate=rate, retry=retry
     )
+    options["gate_options"] = {"--questions-file": questions_file, **provider.gate_options()}
     with ExitStack() as stack:
         records = output or os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "records.jsonl")
-        run = stack.enter_context(BatchRun.of(checked_rows(rows, questions), gate, records))
+        run = stack.enter_context(BatchRun.of(checked_rows(rows, gate.questions), gate, records))
         acquired = (
             provider.acquire(asynchronous=True, retry=_ONE_ATTEMPT)
             if scheduler is None

@@ -10,6 +10,7 @@ import typer
 from judgevet import limits
 from judgevet.errors import UsageError, located
 from judgevet.files import STDIN, read_text
+from judgevet.judge import Gate
 from judgevet.policy import ValidatedPolicy
 from judgevet.policy_json import parse_policy
 from judgevet.questions import Question, Questions, parse_questions
@@ -111,6 +112,11 @@ def read_questions(path: str) -> dict[str, Question]:
 def read_policy(path: str, questions: Questions, option: str = "--policy") -> ValidatedPolicy:
     with located(option):
         return parse_policy(read_text(path, limits.DEFINITION_BYTES), questions)
+
+
+def read_gate(questions_file: str, policy_file: str | None) -> Gate:
+    questions = read_questions(questions_file)
+    return Gate(questions, None if policy_file is None else read_policy(policy_file, questions))
 
 
 def check_paths(reads: Sequence[str | None], writes: Sequence[str | None] = ()) -> None:

@@ -1,20 +1,20 @@
 """The options that choose a provider, and acquiring it with its wrappers."""
 
+import os
+import signal
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Annotated, Any
 
 import typer
 
-from judgevet import limits
 from judgevet.adapters.inbound.cli.inputs import file_option
-from judgevet.errors import ConfigurationError, UsageError, located
-from judgevet.files import read_text
+from judgevet.errors import ConfigurationError, UsageError
 from judgevet.providers import ProviderFactory, is_async
 from judgevet.providers.audit import JsonlAuditSink
-from judgevet.providers.environment import PREFIX, count_setting, setting
+from judgevet.providers.environment import PREFIX, count_setting, read_key, setting
 from judgevet.providers.registry import DEFAULT_PROVIDER, ProviderSource
 from judgevet.providers.retry import RetryPolicy
 from judgevet.providers.spend import SpendCap
@@ -71,6 +71,12 @@ class ProviderOptions:
         """A folder's name says nothing of its content, so the local provider is asked under its own model id."""
         return None if self.name == "local" else self.model
 
+    def gate_options(self) -> dict[str, str]:
+        """What a later command needs to reach this model. A name can be read from the answers; a folder cannot."""
+        folder = self.model if self.model and self.name == "local" and os.path.isdir(self.model) else None
+        options = {"--provider": self.provider, "--base-url": self.base_url, "--model": folder}
+        return {option: value for option, value in options.items() if value}
+
     def preview(self) -> AbstractContextManager[Any]:
         """The provider in a form that asks nothing, or None where making it could do anything."""
         if self.application or not self._source.takes("dry_run"):
@@ -91,6 +97,9 @@ class ProviderOptions:
                 port = stack.enter_context(self._source.open(**settings))
             if is_async(port) and not asynchronous:
                 raise ConfigurationError("this command needs a provider whose system_one is not async")
+            if getattr(port, "blocks_signals", False) and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+                with suppress(ValueError):  # not the main thread
+                    stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
             yield _wrapped(port, wrappers)
 
     @contextmanager
@@ -117,11 +126,7 @@ class ProviderOptions:
         return ProviderSource(self.provider or DEFAULT_PROVIDER)
 
     def _settings(self) -> dict[str, Any]:
-        key = self.api_key
-        if self.api_key_file is not None:
-            with located("--api-key-file"):
-                if not (key := read_text(self.api_key_file, limits.MIB).strip()):
-                    raise ConfigurationError("the file is empty", kind="auth")
+        key = self.api_key if self.api_key_file is None else read_key(self.api_key_file, "--api-key-file")
         return {"model": self.model, "base_url": self.base_url, "api_key": key, "windows": self._window_rules()}
 
     def _window_rules(self) -> str | dict[str, str] | None:

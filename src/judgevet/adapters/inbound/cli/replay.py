@@ -19,11 +19,12 @@ from judgevet.adapters.inbound.cli.inputs import (
 from judgevet.adapters.inbound.cli.results import ExportOptions, show_summary
 from judgevet.batch import Records, Row
 from judgevet.batch import replay as replay_records
-from judgevet.errors import UsageError, needs_extra
+from judgevet.errors import UsageError
 from judgevet.files import STDIN
 
 RecordsFile = Annotated[str, typer.Argument(metavar="RECORDS", help="A records file, or one saved --json output.")]
 ReportFile = Annotated[str | None, file_option("--report", "Write a report as one offline HTML page.")]
+AssumeRandom = Annotated[bool, typer.Option("--assume-random", help="Declare the labelled rows a random sample.")]
 InputFiles = Annotated[
     list[str] | None,
     typer.Option("--input", metavar="FILE", help="What batch read, to show each row's text in exports and reports."),
@@ -42,9 +43,7 @@ def replay(
     check_certificate: Annotated[
         bool, typer.Option("--check-certificate", help="Exit 3 only if these labels reject the policy's bounds.")
     ] = False,
-    assume_random: Annotated[
-        bool, typer.Option("--assume-random", help="Declare that the labelled rows are a random sample.")
-    ] = False,
+    assume_random: AssumeRandom = False,
     json_output: JsonFlag = False,
     table_options: TableOptions,
     results: ExportOptions,
@@ -61,8 +60,7 @@ def replay(
     validated = read_policy(policy, saved.questions)
     old = None if against is None else read_policy(against, saved.questions, "--against")
     if report or check_certificate:
-        with needs_extra("tune"):
-            from judgevet import tuning
+        from judgevet import tuning
 
     check = tuning.check_certificate(saved, validated, assume_random=assume_random) if check_certificate else None
     summary = replay_records(

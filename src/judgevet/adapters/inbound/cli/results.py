@@ -1,7 +1,7 @@
 """Where the results of many rows go: the options for exports, and the summary on the terminal."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -10,17 +10,11 @@ import typer
 from judgevet.adapters.inbound.cli.display import Pen, table
 from judgevet.adapters.inbound.cli.exits import emit
 from judgevet.batch import Export, RowResult, Summary
-from judgevet.batch.summary import EXAMPLES, Scores, Share
+from judgevet.batch.summary import EXAMPLES, UNSCORED, Scores, Share
 from judgevet.errors import UsageError
 from judgevet.files import STDIN, printable
 
 _PANEL = "Exports"
-_UNSCORED = {
-    "error": "with an error",
-    "seen_in_training": "that the model was trained on",
-    "missing_label": "with a label missing",
-    "two_sided_rule": "under a Noul rule with both bounds",
-}
 
 
 @dataclass(frozen=True)
@@ -107,7 +101,11 @@ def _scores(summary: Summary) -> Iterator[str]:
         rules = [(printable(name), *map(percent, (s.error, s.miss, s.review))) for name, s in summary.rules.items()]
         yield from ["", *table([("rule", "wrong passes", "wrong fails", "reviews"), *rules])]
     if summary.unscored:
-        yield "Not scored: " + ", ".join(f"{rows:,} {_UNSCORED[why]}" for why, rows in summary.unscored.items())
+        yield left_out_line(summary.unscored)
+
+
+def left_out_line(reasons: Mapping[str, int]) -> str:
+    return "Not scored: " + ", ".join(f"{rows:,} {UNSCORED[why]}" for why, rows in reasons.items())
 
 
 def score_lines(scores: Scores) -> list[str]:

@@ -73,6 +73,7 @@ class HTTPSystemOneAdapter(_Adapter, SyncLayered):
     """A client for TypeSafe's Jev or, with `provider`, another service. Threads may share it."""
 
     _builder = SyncClientBuilder
+    blocks_signals = True  # Python sees Ctrl-C only once the HTTP library returns
 
     def __enter__(self) -> Self:
         return self

@@ -10,12 +10,11 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from judgevet import limits
 from judgevet.adapters.outbound.remote.services import SERVICES, Service
 from judgevet.documents import load_json
-from judgevet.errors import ConfigurationError, InputError, located
-from judgevet.files import PathLike, read_text
-from judgevet.providers.environment import PREFIX, is_loopback, setting
+from judgevet.errors import ConfigurationError, InputError
+from judgevet.files import PathLike
+from judgevet.providers.environment import PREFIX, is_loopback, read_key, setting
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _FRAMING_HEADERS = {"host", "content-length", "content-type", "content-encoding", "transfer-encoding", "connection"}
@@ -73,8 +72,9 @@ class Endpoint:
         if gateway is None:
             gateway = _gateway_from_environment() if typesafe_settings_apply else GatewayConfig()
         key = (api_key or "").strip()
-        if not key and typesafe_settings_apply and not setting(f"{PREFIX}KEY"):
-            key = _key_from_file()
+        key_file = setting(f"{PREFIX}KEY_FILE")
+        if not key and key_file and typesafe_settings_apply and not setting(f"{PREFIX}KEY"):
+            key = read_key(key_file, f"{PREFIX}KEY_FILE")
         if not key and self._is_own:
             key = setting(*self._service.key_variables) or ""
         headers = dict(gateway.headers or {})
@@ -111,15 +111,6 @@ def _gateway_from_environment() -> GatewayConfig:
         raise ConfigurationError(f"{PREFIX}HEADERS must be a JSON object of header names and values")
     header, scheme = setting(f"{PREFIX}AUTH_HEADER"), setting(f"{PREFIX}AUTH_SCHEME")
     return GatewayConfig(header or "Authorization", "" if scheme == "none" else scheme or "Bearer", headers)
-
-
-def _key_from_file() -> str:
-    path = setting(f"{PREFIX}KEY_FILE")
-    with located(f"{PREFIX}KEY_FILE"):
-        key = read_text(path, limits.MIB).strip() if path else ""
-        if path and not key:
-            raise ConfigurationError("the file is empty", kind="auth")
-    return key
 
 
 def _endpoint_url(base_url: str, path: str) -> str:

@@ -1,0 +1,24 @@
+"""`judgevet mcp`: the gate for agents."""
+
+import asyncio
+
+from judgevet.adapters.inbound.cli.inputs import OptionalPolicyFile, OptionalQuestionsFile, read_gate
+from judgevet.adapters.inbound.cli.providers import ProviderOptions
+from judgevet.errors import UsageError
+from judgevet.files import STDIN
+
+
+def mcp(
+    *, questions_file: OptionalQuestionsFile = None, policy: OptionalPolicyFile = None, provider: ProviderOptions
+) -> None:
+    """Serve MCP tools on stdio.
+
+    With --questions-file and --policy, an agent supplies only the state, and cannot loosen the rules.
+    """
+    if (questions_file is None) != (policy is None) or STDIN in (questions_file, policy):
+        raise UsageError("to fix the rules, give both --questions-file and --policy, as files")
+    gate = None if questions_file is None else read_gate(questions_file, policy)
+    from judgevet.adapters.inbound.mcp import create_mcp_server, serve_stdio
+
+    with provider.acquire(asynchronous=True) as port:
+        asyncio.run(serve_stdio(create_mcp_server(port, model=provider.asked_model, gate=gate)))

@@ -1,0 +1,118 @@
+"""The routes. The operator chose the provider and the model; nothing in a request can change them."""
+
+import datetime
+import math
+from collections.abc import Awaitable, Callable, Collection
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from judgevet import limits
+from judgevet.adapters.inbound.gate_request import judge_request
+from judgevet.adapters.inbound.http import bodies
+from judgevet.adapters.inbound.http.admission import Admission, Refusal
+from judgevet.documents import encode
+from judgevet.errors import ConfigurationError, InputError, JudgevetError, PolicyError, declared
+from judgevet.files import printable
+from judgevet.judge import Gate
+from judgevet.providers import AsyncSystemOnePort, SystemOnePort
+from judgevet.providers.sharing import SharedPort
+
+# How a provider's failure reaches the client. Any other kind is a 502: the provider failed, not the client.
+_STATUS = {
+    **dict.fromkeys(("request", "too_long", "capability", "blocked", "missing_evidence"), 400),
+    **dict.fromkeys(("windows_disagree", "question_changed"), 400),
+    "spend_cap": 402,
+    "rate_limit": 429,
+    "internal": 500,
+    "timeout": 504,
+}
+
+
+def create_http_app(
+    port: SystemOnePort | AsyncSystemOnePort,
+    *,
+    model: str | None = None,
+    key: str | None = None,
+    hosts: Collection[str] | None = (),
+    max_queue: int = limits.QUEUE,
+) -> Starlette:
+    """An ASGI app. `hosts` are the names, beside loopback, that it answers to; None allows any, and needs a key."""
+    if key == "" or (hosts is None and key is None):
+        raise ConfigurationError("a server that answers to any host name needs a key")
+    shared = SharedPort(port, model)
+    admission = Admission(key, hosts, max_queue)
+    started = datetime.date.today().isoformat()
+
+    async def system_one(request: Request) -> object:
+        multipart = bodies.require_type(request.headers, bodies.JSON, bodies.MULTIPART) == bodies.MULTIPART
+        async with admission.body(request) as body:
+            parts = await bodies.read_parts(body, request.headers) if multipart else {"request": body}
+            asked = bodies.read_json(parts.get("request", b""))
+            if "state" not in asked or "questions" not in asked:
+                raise InputError("the request needs the fields 'state' and 'questions'")
+            gate = Gate(asked["questions"])
+            evidence = bodies.evidence_of(asked, gate.questions, parts)
+            response = (await gate.async_judge(shared, asked["state"], evidence=evidence)).response
+        reply = {"model": response.model, "usage": response.usage, "answers": response.answers}
+        return {**reply, "x_seen_in_training": True} if response.seen_in_training else reply
+
+    async def gate(request: Request) -> object:
+        bodies.require_type(request.headers, bodies.JSON)
+        async with admission.body(request) as body:
+            return (await judge_request(shared, bodies.read_json(body), ignored=("model",))).to_json()
+
+    async def models(request: Request) -> object:
+        description = "Served by judgevet. It answers every request, whichever model the request names."
+        return {"models": [{"name": shared.default_model, "description": description, "release_date": started}]}
+
+    async def health(request: Request) -> object:
+        return {"status": "ok"}
+
+    def route(path: str, method: str, handle: Callable[[Request], Awaitable[object]]) -> Route:
+        async def endpoint(request: Request) -> Response:
+            try:
+                admission.check_sender(request)
+                if handle is not health:
+                    admission.check_key(request)
+                return _json(await handle(request))
+            except Exception as error:
+                return _failure(declared(error))
+
+        return Route(path, endpoint, methods=[method])
+
+    routes = [
+        route("/v1/systemone", "POST", system_one),
+        route("/v1/gate", "POST", gate),
+        route("/v1/models", "GET", models),
+        route("/health", "GET", health),
+    ]
+    app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route})
+    app.router.redirect_slashes = False
+    return app
+
+
+def _json(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(encode(content), status, headers, "application/json")
+
+
+def _no_route(request: Request, error: Any) -> Response:
+    return _failure(Refusal("there is no such route, or not for this method", error.status_code, kind="endpoint"))
+
+
+def _failure(error: JudgevetError) -> Response:
+    """`error` and `kind` are as on the command line; `detail` is the same in the shape that Jev clients read."""
+    message = printable(str(error))
+    names = {"too_long": "max_tokens_exceeded", "spend_cap": "billing_error"}
+    detail: object = {"error_type": names.get(error.kind, error.kind), "message": message}
+    status = error.status if isinstance(error, Refusal) else _STATUS.get(error.kind, 502)
+    if status == 401:
+        detail = {"error_type": "authentication_error", "message": message}
+    elif isinstance(error, InputError | PolicyError) and not isinstance(error, ConfigurationError):
+        status, detail = 422, [{"loc": ["body"], "msg": message, "type": error.kind}]
+    headers = {"Retry-After": str(math.ceil(min(error.retry_after or 1, 86400)))} if status == 429 else None
+    return _json({"error": message, "kind": error.kind, "detail": detail}, status, headers)

@@ -1,0 +1,132 @@
+"""How a rule can be made stricter or looser.
+
+A dial reads each answer, turns the readings into a trust from 0 to 1 (minus infinity where no setting would accept the
+row), and gives the rule that accepts just the rows that a cut kept. No dial sees a label.
+"""
+
+import math
+from decimal import ROUND_FLOOR, Decimal
+from typing import Any, Protocol
+
+import numpy as np
+from msgspec.structs import replace
+
+from judgevet.answers import ChoiceAnswer, ScoreAnswer
+from judgevet.policy import ChoiceRule, In, NotIn, NoulRule, Rule, ScoreRule
+from judgevet.policy.clauses import clauses_of, probability
+from judgevet.policy.validation import BoundRule
+from judgevet.tuning.bound import Flags, Floats
+
+
+class Dial(Protocol):
+    def read(self, answer: Any) -> Any: ...
+
+    def trust(self, readings: Floats) -> Floats: ...
+
+    def rule_keeping(self, readings: Floats, kept: Flags) -> Rule: ...
+
+
+class Floor:
+    """Raises a rule's floor: a Noul's one bound, or `probability.min`. The rule as given is the loosest setting."""
+
+    def __init__(self, rule: Rule, levels: int = 0) -> None:
+        self._rule = replace(rule, review=None)
+        self._clauses = clauses_of(rule)
+        self._from_above = isinstance(rule, NoulRule) and rule.minimum is None
+        self._has_floor = not isinstance(rule, ScoreRule) or any(map(rule.accepts, range(levels)))
+
+    def read(self, answer: Any) -> float:
+        """Higher is safer. NaN stands for a rule that has no floor to raise, for want of probabilities."""
+        for clause in self._clauses:
+            if not clause.holds(clause.read(answer)):
+                return -math.inf
+        if isinstance(self._rule, NoulRule):
+            return float(-answer.noul if self._from_above else answer.noul)
+        measure = probability(self._rule, answer) if self._has_floor else None
+        return math.nan if measure is None else min(1.0, measure)
+
+    def trust(self, readings: Floats) -> Floats:
+        if np.isnan(readings).any():
+            return np.where(readings == -math.inf, -math.inf, 1.0)
+        return readings + 1 if self._from_above else readings
+
+    def rule_keeping(self, readings: Floats, kept: Flags) -> Rule:
+        dropped = readings[~kept & np.isfinite(readings)]
+        if not len(dropped) or not kept.any():
+            return self._rule
+        floor = _shortest_decimal(float(dropped.max()), float(readings[kept].min()))
+        if not isinstance(self._rule, NoulRule):
+            return replace(self._rule, min_probability=floor)
+        return replace(self._rule, maximum=abs(floor)) if self._from_above else replace(self._rule, minimum=floor)
+
+
+class MoreLabels:
+    """Widens a Choice rule to further labels, first those that the model most confuses with the accepted ones."""
+
+    def __init__(self, rule: ChoiceRule, labels: list[str]) -> None:
+        self._rule = rule
+        self._labels = labels
+        self._positions = {label: position for position, label in enumerate(labels)}
+        self._accepted = [label for label in labels if rule.accepts(label)]
+
+    def read(self, answer: ChoiceAnswer) -> tuple[int, float]:
+        shares = answer.probabilities or {}
+        accepted = 1.0 if self._rule.accepts(answer.choice) else sum(shares.get(label, 0) for label in self._accepted)
+        return self._positions[answer.choice], accepted
+
+    def trust(self, readings: Floats) -> Floats:
+        chosen = readings[:, 0].astype(int)
+        mean: Floats = np.bincount(chosen, readings[:, 1])[chosen] / np.bincount(chosen)[chosen]
+        return mean
+
+    def rule_keeping(self, readings: Floats, kept: Flags) -> Rule:
+        if kept.all():
+            return ChoiceRule(self._rule.name, NotIn(()))
+        wanted = {*self._accepted, *(self._labels[int(position)] for position in np.unique(readings[kept, 0]))}
+        labels = [label for label in self._labels if label in wanted]
+        return ChoiceRule(self._rule.name, self._rule.choice if labels == self._accepted else In(labels))
+
+
+class WiderRange:
+    """Widens a Score rule's range on both sides."""
+
+    def __init__(self, rule: ScoreRule, levels: int) -> None:
+        self._name = rule.name
+        self._top = levels - 1
+        self._low: float = (rule.minimum or 0) if rule.level is None else rule.level
+        self._high: float = (self._top if rule.maximum is None else rule.maximum) if rule.level is None else rule.level
+
+    def read(self, answer: ScoreAnswer) -> float:
+        return max(0, self._low - answer.score, answer.score - self._high)
+
+    def trust(self, readings: Floats) -> Floats:
+        return np.exp(-2 * readings)  # only the order matters, and a scale like that of a probability
+
+    def rule_keeping(self, readings: Floats, kept: Flags) -> Rule:
+        reach = self._top if kept.all() else float(readings[kept].max(initial=0))
+        # Rounded outward, which can only lower the misses.
+        low, high = math.floor((self._low - reach) * 100) / 100, math.ceil((self._high + reach) * 100) / 100
+        return ScoreRule(self._name, max(0, low), high if high < self._top else None)
+
+
+def pass_dial(bound: BoundRule) -> Floor:
+    return Floor(bound.rule, len(bound.question.criteria or ()))
+
+
+def review_dial(bound: BoundRule) -> Dial:
+    """A review predicate in the policy is the loosest allowed. Without one, it may be as loose as it needs to be."""
+    rule, criteria = bound.rule, bound.question.criteria or ()
+    if rule.review is not None:
+        return Floor(rule.review, len(criteria))
+    if isinstance(rule, NoulRule):
+        return Floor(NoulRule(rule.name, maximum=1) if rule.minimum is None else NoulRule(rule.name, minimum=0))
+    if isinstance(rule, ChoiceRule):
+        return MoreLabels(rule, list(map(str, criteria)))
+    return WiderRange(rule, len(criteria))
+
+
+def _shortest_decimal(above: float, at_most: float) -> float:
+    """Any floor between two readings keeps the same rows, so take the one that reads best."""
+    exact = Decimal(repr(at_most))
+    floors = (float(exact.quantize(Decimal(1).scaleb(-places), ROUND_FLOOR)) for places in range(1, 20))
+    return next((floor for floor in floors if floor > above), at_most)

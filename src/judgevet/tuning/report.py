@@ -1,0 +1,170 @@
+"""One offline HTML page on what a policy does with labelled records."""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Iterable
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from judgevet.answers import ChoiceAnswer, NoulAnswer, ScoreAnswer
+from judgevet.batch import RowResult, replay_rows
+from judgevet.batch.replaying import AnyPolicy, AnyRecords, as_records
+from judgevet.batch.rows import AnyRow
+from judgevet.batch.scoring import Mark
+from judgevet.batch.summary import UNSCORED, Tally
+from judgevet.errors import needs_extra
+from judgevet.files import PathLike, replacing
+from judgevet.policy import NoulRule, Rule, ValidatedPolicy, validate_policy
+from judgevet.policy.clauses import probability, requirements
+from judgevet.questions import AnyQuestions
+from judgevet.state import state_text
+from judgevet.tuning.bound import Curve
+from judgevet.tuning.checking import CertificateCheck
+from judgevet.tuning.goals import Targets, promise
+from judgevet.tuning.sample import state_key
+from judgevet.tuning.tuner import Tuning
+
+_MISTAKES = 15
+_CONFUSIONS = 10
+
+
+def write_report(
+    path: PathLike,
+    records: AnyRecords,
+    policy: AnyPolicy,
+    *,
+    rows: Iterable[AnyRow] | None = None,
+    questions: AnyQuestions | None = None,
+    tuning: Tuning | None = None,
+    check: CertificateCheck | None = None,
+) -> None:
+    """With `rows`, the input that the records came from, mistakes show their text. A tuning shows its holdout."""
+    with needs_extra("tune"):
+        from judgevet.tuning import charts
+
+    saved = as_records(records, questions)
+    validated = validate_policy(policy, saved.questions)
+    findings = _Findings(validated)
+    unseen = set(tuning.holdout_keys) if tuning is not None and tuning.holdout_keys else None
+    for result in replay_rows(saved, validated, rows=rows):
+        if unseen is None:
+            findings.add(result)
+        elif not result.unscored and (key := state_key(result.record)) in unseen:
+            unseen.remove(key)
+            findings.add(result)
+
+    summary = findings.tally.summary()
+    certificate = validated.policy.certificate
+    target = certificate.bounds["error"] if certificate else None
+    if tuning is not None and isinstance(tuning.goal, Targets):
+        target = tuning.goal.error
+    left_out = summary.unscored if tuning is None else tuning.left_out
+    curve = Curve.of(np.array(findings.trust), np.array(findings.wrong, dtype=bool))
+    template = files(__package__).joinpath("report.html").read_text("utf-8")
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    page = environment.from_string(template).render(
+        sentences=_sentences(validated, tuning, check),
+        certified=certificate is not None,
+        alarmed=(tuning is not None and not tuning) or (check is not None and check.rejected),
+        on_holdout=unseen is not None,
+        description=validated.policy.description,
+        models=sorted(findings.models),
+        rules=[(rule.name, requirements(rule), requirements(rule.review)) for rule in validated.rules],
+        summary=summary,
+        unscored=[(count, UNSCORED[why]) for why, count in left_out.items()],
+        curve=charts.error_curve(curve, summary.scores, target) if len(curve.kept) else None,
+        reliability=charts.reliability(list(findings.forecasts.values())) if summary.scores.rows else None,
+        colours=charts.COLOURS,
+        confusions=findings.confusions.most_common(_CONFUSIONS),
+        mistakes=[_mistake(sureness, result) for sureness, _, result in sorted(findings.mistakes, reverse=True)],
+        has_text=rows is not None,
+    )
+    with replacing(path) as file:
+        file.write(page.encode(errors="backslashreplace"))
+
+
+class _Findings:
+    def __init__(self, policy: ValidatedPolicy) -> None:
+        self.tally = Tally()
+        self.models: set[str] = set()
+        self.trust: list[float] = []
+        self.wrong: list[bool] = []
+        self.forecasts: dict[str, list[tuple[float, bool]]] = {rule.name: [] for rule in policy.rules}
+        self.confusions: Counter[tuple[str, str, str]] = Counter()
+        self.mistakes: list[tuple[float, int, RowResult]] = []
+        self._policy = policy
+
+    def add(self, result: RowResult) -> None:
+        self.tally.add(result)
+        if result.record.model:
+            self.models.add(result.record.model)
+        if result.unscored:
+            return
+        trust, leanings = 1.0, []
+        for bound, mark in zip(self._policy.bound_rules, result.marks, strict=True):
+            answer, chance, came_true = mark.answer, _chance(bound.rule, mark.answer), mark.standing.right
+            if isinstance(answer, ChoiceAnswer) and not (came_true := answer.choice == mark.label):
+                self.confusions[bound.name, str(mark.label), answer.choice] += 1
+            if chance is None:
+                chance = 1.0
+            else:
+                self.forecasts[bound.name].append((chance, came_true))
+            # The curve moves the floors and nothing else, so a label or score outside the rule never passes on it.
+            first = bound.clauses[0]
+            in_reach = isinstance(answer, NoulAnswer) or first.holds(first.read(answer))
+            trust = min(trust, chance if in_reach else -math.inf)
+            leanings.append(1 - chance if isinstance(answer, ChoiceAnswer) and not in_reach else chance)
+        standing = result.standing
+        self.trust.append(trust)
+        self.wrong.append(not standing.right)
+        wrong_pass = standing.outcome == "pass" and not standing.right
+        if wrong_pass or (standing.outcome == "fail" and standing.deserved):
+            entry = (min(leanings) if wrong_pass else 1 - min(leanings), -len(self.trust), result)
+            (heapq.heappush if len(self.mistakes) < _MISTAKES else heapq.heappushpop)(self.mistakes, entry)
+
+
+def _chance(rule: Rule, answer: Any) -> float | None:
+    """The probability that the model gives to what the rule's floor is about."""
+    if isinstance(rule, NoulRule):
+        return float(answer.noul if rule.minimum is not None else 1 - answer.noul)
+    return probability(rule, answer)
+
+
+def _sentences(policy: ValidatedPolicy, tuning: Tuning | None, check: CertificateCheck | None) -> list[str]:
+    if tuning is not None:
+        return tuning.sentences()
+    certificate = policy.policy.certificate
+    if certificate is None:
+        return ["Not certified: these figures describe these rows, and promise nothing about others."]
+    return [
+        *(() if check is None else check.sentences()),
+        f"Certified: {promise(certificate.bounds, certificate.confidence)}.",
+    ]
+
+
+def _mistake(sureness: float, result: RowResult) -> dict[str, Any]:
+    at_fault = [mark for mark in result.marks if not (mark.standing.right and mark.report.passed)]
+    return {
+        "id": result.id,
+        "kind": f"wrong {result.outcome}",
+        "sureness": sureness,
+        "answers": [(mark.report.question, _said(mark), _labelled(mark)) for mark in at_fault],
+        "text": None if result.row is None else state_text(result.row.state),
+    }
+
+
+def _said(mark: Mark) -> str:
+    answer = mark.answer
+    if isinstance(answer, ChoiceAnswer):
+        return answer.choice
+    return f"score {answer.score:.2f}" if isinstance(answer, ScoreAnswer) else f"{answer.noul:.3g} for yes"
+
+
+def _labelled(mark: Mark) -> str:
+    if isinstance(mark.label, bool):
+        return "yes" if mark.label else "no"
+    return f"level {mark.label}" if isinstance(mark.label, int) else str(mark.label)

@@ -202,6 +202,12 @@ def test_a_pass_that_cannot_be_printed_exits_1(service, sink):
     assert (done.returncode, json.loads(done.stderr)["kind"]) == (1, "output")
 
 
+def test_a_gate_loads_nothing_heavy(service):
+    loaded = judgevet("text", *GATE, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.split()
+    assert "pyreqwest" in loaded
+    assert not {"pydantic", "rich", "asyncio", "sqlite3", "numpy", "ssl"} & set(loaded)
+
+
 def test_version_help_and_completion(folder):
     assert judgevet("--version").stdout == f"judgevet {__version__}\n"
     assert all(f"judgevet {name}" in judgevet(name, "--help").stdout for name in COMMANDS)

@@ -54,7 +54,7 @@ def test_the_vendors_sdk_works_unchanged_on_the_local_model(local):
         )
         assert [model.name for model in client.models.list().models] == [response.model]
         with pytest.raises(typesafe_sdk.TypeSafeError, match="takes no images"):
-            client.system_one(state=["Look", typesafe_sdk.Image.from_bytes(image_bytes())], questions=questions)
+            client.system_one(state=["Look", typesafe_sdk.Image(image_bytes())], questions=questions)
     assert response.model.startswith("local-")
     assert (response.answers["money"].noul > 0.5, response.answers["topic"].choice) == (True, "refund")
     assert sum(response.answers["topic"].probabilities.values()) == pytest.approx(1)
@@ -63,13 +63,14 @@ def test_the_vendors_sdk_works_unchanged_on_the_local_model(local):
 def test_an_independent_conformance_suite_passes_every_must_and_should(local, folder):
     command = [BIN / "jevcompat", "test", local.url, "--key", "letmein", "--json", "result.json"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=280)
-    requirements = json.loads((folder / "result.json").read_text())["requirements"]
+    requirements = json.loads((folder / "result.json").read_text())["results"]
     unmet = {entry["id"]: entry["status"] for entry in requirements if entry["status"] != "pass"}
-    assert (done.returncode, unmet) == (0, {"auth.ignored-when-off": "skip"}), done.stdout
+    # These two need a server with no key, and one that refuses a model. test_what_gets_in covers them.
+    assert (done.returncode, unmet) == (0, {"auth.ignored-when-off": "skip", "errors.shape": "skip"}), done.stdout
 
 
 def test_the_sdks_images_reach_a_provider_that_takes_them(service):
-    photo = typesafe_sdk.Image.from_bytes(image_bytes())
+    photo = typesafe_sdk.Image(image_bytes())
     questions = {**QUESTIONS, "clear": {"type": "noul", "instructions": ["Is this clear?", photo]}}
     with serving() as server, typesafe_sdk.TypeSafeClient(api_key="any", base_url=server.url) as client:
         client.system_one(state="text", questions=questions)
@@ -129,6 +130,7 @@ def test_what_gets_in(fake, request_, status):
     response = post(fake, **request_)
     assert response.status == status
     assert "PRIVATE" not in str(response.json)
+    assert status in (200, 422) or set(response.json["detail"]) == {"error_type", "message"}
 
 
 def test_any_other_address_needs_a_key(folder):

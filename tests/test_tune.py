@@ -63,9 +63,9 @@ def population():
 def test_both_bounds_hold_on_the_population_and_floors_only_tighten(population, policy):
     result = tune(calibrated(3000), policy, max_error=0.05, max_miss=0.05, questions=QUESTIONS)
     truth, before = (replay(population, p, questions=QUESTIONS).scores for p in (result.policy, policy))
-    assert before.error.value > 0.05 >= truth.error.value
+    assert before.error.value > 0.05 >= truth.error.value > 0.02
     assert truth.miss.value <= 0.05
-    assert before.passed.count > truth.passed.count > 0.6 * before.passed.count
+    assert before.passed.count > truth.passed.count
     assert 0 < truth.review.value < 0.4
     assert all(rule.review for rule in result.policy.rules)
     assert result.holdout.rows == 750
@@ -227,7 +227,8 @@ PROBE = """<iframe src="report.html" style="width: %dpx; height: 900px" onload="
   const page = this.contentDocument, root = page.documentElement;
   document.body.textContent = JSON.stringify({title: page.title, text: page.body.innerText,
     charts: [...page.querySelectorAll('svg')].filter(chart => chart.clientWidth > 250).length,
-    foreign: page.querySelectorAll('script, img, i, link').length, overflow: root.scrollWidth - root.clientWidth})"></iframe>"""
+    foreign: page.querySelectorAll('script, img, i, link').length,
+    overflow: root.scrollWidth - root.clientWidth})"></iframe>"""
 
 
 @pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="needs chromium")

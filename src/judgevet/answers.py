@@ -5,7 +5,9 @@ left out.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from numbers import Integral, Real
+from operator import mul
 from typing import Any
 
 from msgspec import Struct, field
@@ -36,7 +38,7 @@ class ChoiceAnswer(Struct, frozen=True, tag_field="type", tag="choice"):
     def __post_init__(self) -> None:
         if not isinstance(self.choice, str):
             raise TypeError("choice must be a string")
-        _settle_distribution(self)
+        _settle_distribution(self, str)
         if self.probabilities and self.choice not in self.probabilities:
             raise ValueError("the chosen label has no probability")
 
@@ -50,11 +52,13 @@ class ScoreAnswer(Struct, frozen=True, tag_field="type", tag="score"):
     probabilities: dict[int, float] | None = None
 
     def __post_init__(self) -> None:
-        force_setattr(self, "legend", dict(self.legend) if self.legend else None)
-        _settle_distribution(self)
-        if any(type(level) is not int for level in (*(self.legend or ()), *(self.probabilities or ()))):
-            raise TypeError("legend and probabilities must be keyed by int")
-        force_setattr(self, "score", _number(self.score, "score", max(self.legend) if self.legend else 1e9))
+        _settle_distribution(self, int)
+        force_setattr(self, "legend", {**self.legend} if self.legend else None)
+        top = max(self.legend) if self.legend else 1_000_000
+        if type(top) is not int:
+            raise TypeError("legend must be keyed by int")
+        if type(self.score) is not float or not 0.0 <= self.score <= top:
+            force_setattr(self, "score", _number(self.score, "score", top))
 
 
 Answer = NoulAnswer | ChoiceAnswer | ScoreAnswer
@@ -116,7 +120,7 @@ def score_answer(levels: Sequence[Wording], probabilities: Sequence[float]) -> S
 
 
 def expected_level(probabilities: Mapping[int, float]) -> float:
-    return sum(level * share for level, share in probabilities.items())
+    return float(sum(map(mul, probabilities, probabilities.values())))
 
 
 def misfit(question: Question, answer: object) -> str | None:
@@ -148,22 +152,29 @@ def check_response(response: object, questions: Questions) -> SystemOneResponse:
 
 
 def _choice_misfit(labels: Mapping[str, object], answer: ChoiceAnswer) -> str | None:
-    shares = answer.probabilities
-    if answer.choice not in labels or (shares and not shares.keys() <= labels.keys()):
-        return "names a label that the question does not offer"
-    if shares and shares[answer.choice] < max(shares.values()) - ROUNDING:
-        return "selects a label that is not the most probable one"
+    shares = answer.probabilities or {answer.choice: 1.0}
+    ceiling = shares[answer.choice] + ROUNDING
+    for label, share in shares.items():
+        if label not in labels:
+            return "names a label that the question does not offer"
+        if share > ceiling:
+            return "selects a label that is not the most probable one"
     return None
 
 
 def _score_misfit(count: int, answer: ScoreAnswer) -> str | None:
-    levels = set(range(count))
+    levels = _positions(count)
     on_scale = (
         answer.score <= count - 1
         and (answer.legend is None or answer.legend.keys() == levels)
-        and (answer.probabilities is None or answer.probabilities.keys() <= levels)
+        and (answer.probabilities is None or levels.issuperset(answer.probabilities))
     )
     return None if on_scale else f"is not on the question's scale of 0 to {count - 1}"
+
+
+@cache
+def _positions(count: int) -> frozenset[int]:
+    return frozenset(range(count))
 
 
 def _number(value: object, name: str, most: float = 1.0) -> float:
@@ -177,17 +188,19 @@ def _number(value: object, name: str, most: float = 1.0) -> float:
     return value
 
 
-def _settle_distribution(answer: ChoiceAnswer | ScoreAnswer) -> None:
-    if answer.confidence is not None:
-        force_setattr(answer, "confidence", _number(answer.confidence, "confidence"))
-    if not answer.probabilities:
-        force_setattr(answer, "probabilities", None)
-        return
-    shares: dict[Any, float] = dict(answer.probabilities.items())
-    values = shares.values()
-    # The quick test runs in C; only an unusual distribution is walked value by value.
-    if {*map(type, values)} != {float} or min(values) < 0 or max(values) > 1:
-        shares = {key: _number(share, "a probability") for key, share in shares.items()}
-    if not abs(sum(values) - 1) <= ROUNDING * (1 + len(shares) / 2):
+def _settle_distribution(answer: ChoiceAnswer | ScoreAnswer, key_type: type) -> None:
+    """Every answer comes through here, so plain floats in range are let by without a call."""
+    confidence = answer.confidence
+    if confidence is not None and (type(confidence) is not float or not 0.0 <= confidence <= 1.0):
+        force_setattr(answer, "confidence", _number(confidence, "confidence"))
+    shares: dict[Any, float] = {**(answer.probabilities or {})}
+    total = 0.0
+    for key, share in shares.items():
+        if type(share) is not float or not 0.0 <= share <= 1.0:
+            share = shares[key] = _number(share, "a probability")
+        if not isinstance(key, key_type):
+            raise TypeError(f"probabilities must be keyed by {key_type.__name__}")
+        total += share
+    if shares and abs(total - 1) > ROUNDING * (1 + len(shares) / 2):
         raise ValueError("probabilities must sum to 1")
-    force_setattr(answer, "probabilities", shares)
+    force_setattr(answer, "probabilities", shares or None)

@@ -1,6 +1,8 @@
 """A policy applied to a record, and its outcome set against the labels. This is the model behind every output."""
 
 from collections.abc import Generator
+from functools import lru_cache
+from itertools import product
 from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
@@ -13,7 +15,7 @@ from judgevet.batch.rows import Row
 from judgevet.documents import encode
 from judgevet.errors import InputError, PolicyAnswerError
 from judgevet.policy import NoulRule, PolicyReport, Result, Rule, RuleReport, ValidatedPolicy
-from judgevet.policy.evaluation import evaluate_rule
+from judgevet.policy.evaluation import evaluate_rule, overall
 from judgevet.policy.validation import BoundRule
 
 Outcome = Literal["pass", "review", "fail", "error", "answered"]
@@ -33,10 +35,14 @@ class Standing(NamedTuple):
 class Mark(Struct, frozen=True, gc=False):
     """One rule on one row."""
 
+    bound: BoundRule
     answer: Answer
     label: Label | None
-    report: RuleReport
     standing: Standing
+
+    @property
+    def report(self) -> RuleReport:
+        return evaluate_rule(self.bound, self.answer)
 
 
 class RowResult(Struct, gc=False):
@@ -60,13 +66,14 @@ class RowResult(Struct, gc=False):
     @property
     def outcome(self) -> Outcome:
         """ "answered" where there is no policy."""
-        report = self.report
-        return "error" if self.error is not None else "answered" if report is None else report.result
+        if self.error is not None:
+            return "error"
+        return overall(mark.standing.outcome for mark in self.marks) if self.marks else "answered"
 
     @property
     def detail(self) -> str:
         """Why the row did not pass."""
-        unmet = (f"{mark.report.question}: {mark.report.detail}" for mark in self.marks if not mark.report.passed)
+        unmet = (f"{mark.bound.name}: {mark.report.detail}" for mark in self.marks if mark.standing.outcome != "pass")
         return self.error or "; ".join(unmet)
 
     @property
@@ -83,10 +90,8 @@ class RowResult(Struct, gc=False):
     @property
     def standing(self) -> Standing:
         """The whole row's, where it can be scored."""
-        report = self.report
-        assert report is not None
-        standings = [mark.standing for mark in self.marks]
-        return Standing(report.result, all(s.deserved for s in standings), all(s.right for s in standings))
+        outcomes, deserved, right = zip(*(mark.standing for mark in self.marks), strict=True)
+        return Standing(overall(outcomes), all(deserved), all(right))
 
     def __bool__(self) -> bool:
         return self.outcome == "pass"
@@ -133,35 +138,36 @@ class _Marker:
     def __init__(self, bound: BoundRule) -> None:
         self.name = bound.name
         self.memo: dict[tuple[bytes, object, type], Mark] = {}
-        self._memo_bytes = 0
+        self._memo_room = _MEMO_BYTES
         self._bound = bound
         self._labels = LabelReader(bound.name, bound.question)
+        self._meaning = lru_cache(1024, typed=True)(self._meaning_of)
 
     def mark(self, key: tuple[bytes, object, type]) -> Mark:
         sent, typed, _ = key
         try:
-            answer = decode_answer(sent) if sent else None
+            answer: Any = decode_answer(sent) if sent else None
         except (msgspec.DecodeError, RecursionError) as error:
             raise PolicyAnswerError(f"the answer to {self.name!r} is not valid ({error})") from None
-        report = evaluate_rule(self._bound, answer)
-        assert answer is not None
-        label = self._labels.read(typed)
-        deserved = None if label is None else deserves(self._bound.rule, label)
-        right = bool(deserved) and not (isinstance(answer, ChoiceAnswer) and answer.choice != label)
-        self._memo_bytes += 5 * len(sent) + 500  # about what the decoded answer takes
-        if self._memo_bytes > _MEMO_BYTES:
-            self.memo.clear()
-            self._memo_bytes = 0
-        mark = self.memo[key] = Mark(answer, label, report, _STANDINGS[report.outcome, deserved, right])
+        report = evaluate_rule(self._bound, answer, False)
+        label, standings = self._meaning(typed)
+        mislabelled = type(answer) is ChoiceAnswer and answer.choice != label
+        mark = Mark(self._bound, answer, label, standings[report.passed, report.result, mislabelled])
+        if self._memo_room > 0:
+            self._memo_room -= 5 * len(sent) + 500  # about what the decoded answer takes
+            self.memo[key] = mark
         return mark
 
-
-_STANDINGS = {
-    (outcome, deserved, right): Standing(outcome, deserved, right)
-    for outcome in get_args(Result)
-    for deserved in (None, False, True)
-    for right in (False, True)
-}
+    def _meaning_of(self, typed: object) -> tuple[Label | None, dict[tuple[bool, Result | None, bool], Standing]]:
+        """The label, and the standing that it gives to each way in which the rule can come out."""
+        label = self._labels.read(typed)
+        deserved = None if label is None else deserves(self._bound.rule, label)
+        return label, {
+            (passed, result, mislabelled): Standing(
+                RuleReport(self.name, passed, "", result).outcome, deserved, bool(deserved) and not mislabelled
+            )
+            for passed, result, mislabelled in product((True, False), (None, *get_args(Result)), (True, False))
+        }
 
 
 def deserves(rule: Rule, label: Any) -> bool | None:

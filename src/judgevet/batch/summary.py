@@ -168,7 +168,7 @@ class Tally:
             else:
                 summary.scores.standings[result.standing] += rows
             for mark in result.marks:
-                scores = summary.rules.setdefault(mark.report.question, Scores())
+                scores = summary.rules.setdefault(mark.bound.name, Scores())
                 if mark.standing.deserved is not None and not result.record.seen_in_training:
                     scores.standings[mark.standing] += rows
         self._groups.clear()

@@ -1,7 +1,7 @@
 """The one evaluator. An answer that does not fit its question is an error, never a pass or a fail."""
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
@@ -11,6 +11,7 @@ from judgevet.policy.clauses import Clause
 from judgevet.policy.validation import BoundRule, ValidatedPolicy
 
 Result = Literal["pass", "review", "fail"]
+_GRAVITY = get_args(Result)
 
 
 class RuleReport(Struct, frozen=True, gc=False, omit_defaults=True, rename={"passed": "pass"}):
@@ -34,23 +35,25 @@ class PolicyReport(Struct, frozen=True, gc=False):
 
     @property
     def result(self) -> Result:
-        result: Result = "pass" if self.rules else "fail"
-        for rule in self.rules:
-            if not rule.passed:
-                if rule.result != "review":
-                    return "fail"
-                result = "review"
-        return result
+        return "pass" if self.passed else overall(rule.outcome for rule in self.rules)
 
     @property
     def passed(self) -> bool:
-        return self.result == "pass"
+        for rule in self.rules:
+            if not rule.passed:
+                return False
+        return bool(self.rules)
 
     def __bool__(self) -> bool:
         return self.passed
 
     def to_json(self) -> dict[str, Any]:
         return {"result": self.result, "rules": self.rules}
+
+
+def overall(outcomes: Iterable[Result]) -> Result:
+    """The gravest of the rules' outcomes. No rules is no pass."""
+    return max(outcomes, key=_GRAVITY.index, default="fail")
 
 
 def evaluate_policy(
@@ -67,20 +70,21 @@ def evaluate_policy(
     return PolicyReport(reports)
 
 
-def evaluate_rule(bound: BoundRule, answer: Answer | None) -> RuleReport:
+def evaluate_rule(bound: BoundRule, answer: Answer | None, explain: bool = True) -> RuleReport:
+    """Putting numbers into words takes longer than comparing them, so a caller that only counts may go without."""
     name = bound.name
     if fault := misfit(bound.question, answer):
         raise PolicyAnswerError(f"the answer to {name!r} {fault}, so there is no verdict")
-    passed, detail = _compare(bound.clauses, answer, name)
+    passed, detail = _compare(bound.clauses, answer, name, explain, "pass")
     if bound.review_clauses is None:
         return RuleReport(name, passed, detail)
-    reviewable, review_detail = _compare(bound.review_clauses, answer, name, "review")
+    reviewable, review_detail = _compare(bound.review_clauses, answer, name, explain, "review")
     if passed:
         return RuleReport(name, True, detail, "pass")
     return RuleReport(name, False, f"{detail}; review: {review_detail}", "review" if reviewable else "fail")
 
 
-def _compare(clauses: tuple[Clause, ...], answer: object, name: str, success: str = "pass") -> tuple[bool, str]:
+def _compare(clauses: tuple[Clause, ...], answer: object, name: str, explain: bool, success: str) -> tuple[bool, str]:
     met = True
     detail = joint = ""
     for clause in clauses:
@@ -92,6 +96,7 @@ def _compare(clauses: tuple[Clause, ...], answer: object, name: str, success: st
             )
         if not clause.holds(value):
             met = False
-        detail = f"{detail}{joint}{clause.measure} {value!r} {clause.requirement}"
-        joint = " and "
-    return met, f"{detail} -> {success if met else 'fail'}"
+        if explain:
+            detail = f"{detail}{joint}{clause.measure} {value!r} {clause.requirement}"
+            joint = " and "
+    return met, detail and f"{detail} -> {success if met else 'fail'}"

@@ -3,8 +3,9 @@
 import dataclasses
 import inspect
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, get_type_hints
 
 import typer
 from typer.core import TyperCommand
@@ -37,15 +38,20 @@ def build_app(application: ProviderFactory | None, name: str = "gate") -> typer.
             context.meta["judgevet.repeated"] = repeated
             return context
 
+        def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+            _spare_needless_conversions(self.get_params(ctx), callback)
+            return super().parse_args(ctx, args)
+
         def invoke(self, ctx: Any) -> Any:
             return super().invoke(ctx) if ctx.command is self else ctx.command.invoke(ctx)
 
     is_gate = name == "gate"
+    callback = _as_callback(getattr(import_module(f"{__package__}.{name}"), name), application)
     app = typer.Typer(add_completion=is_gate, pretty_exceptions_enable=False)
     # Extra arguments are refused by us, since the framework would echo them, and they may be the state.
     settings = {"allow_extra_args": True, "help_option_names": ["--help", "-h"]}
     register = app.command("judgevet", cls=Command, context_settings=settings, epilog=_EPILOG if is_gate else None)
-    register(_as_callback(getattr(import_module(f"{__package__}.{name}"), name), application))
+    register(callback)
     return app
 
 
@@ -78,6 +84,19 @@ def _as_callback(command: Callable[..., int | None], application: ProviderFactor
     callback.__annotations__ = {p.name: p.annotation for p in own}
     callback.__doc__ = command.__doc__
     return callback
+
+
+def _spare_needless_conversions(options: list[Any], callback: Callable[..., None]) -> None:
+    """Typer loads Pydantic to convert any value, even text to text, and that would be half of a gate's start-up."""
+    texts = {name for name, hint in get_type_hints(callback).items() if hint in (str, str | None)}
+
+    def process(option: Any, context: Any, value: Any) -> Any:
+        if (option.name in texts and isinstance(value, str)) or (value is option.default and not option.required):
+            return value
+        return type(option).process_value(option, context, value)
+
+    for option in options:
+        option.process_value = partial(process, option)
 
 
 def _repeated_file_option(options: list[Any], args: list[str]) -> str | None:

@@ -1,7 +1,9 @@
 """The HTTP clients. They only send and wait; every decision is the exchange's."""
 
+import atexit
 import time
 from datetime import timedelta
+from functools import cache
 from typing import Any, Self
 
 from pyreqwest.client import ClientBuilder, SyncClientBuilder
@@ -95,7 +97,10 @@ class HTTPSystemOneAdapter(_Adapter, SyncLayered):
 class AsyncHTTPSystemOneAdapter(_Adapter, AsyncLayered):
     """The same client for asyncio."""
 
-    _builder = ClientBuilder
+    @staticmethod
+    def _builder() -> ClientBuilder:
+        _pause_at_exit()
+        return ClientBuilder()
 
     async def __aenter__(self) -> Self:
         return self
@@ -114,6 +119,12 @@ class AsyncHTTPSystemOneAdapter(_Adapter, AsyncLayered):
             return None
         async with self._request(effect) as reply:
             return Received(reply.status, reply.get_header, bytes(await reply.body_reader.read(_READ_BYTES) or b""))
+
+
+@cache
+def _pause_at_exit() -> None:
+    """The library's thread takes the GIL once more after an await ends, and aborts a Python that is shutting down."""
+    atexit.register(time.sleep, 0.03)
 
 
 def _connect(builder: Any, endpoint: Endpoint, headers: dict[str, str], network: NetworkConfig) -> Any:

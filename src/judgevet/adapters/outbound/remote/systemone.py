@@ -7,11 +7,23 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from judgevet.answers import ROUNDING, Answer, NoulAnswer, ScoreAnswer, SystemOneResponse, Usage, expected_level, misfit
-from judgevet.documents import check_json
-from judgevet.errors import InputError, JevMaxTokensExceededError, JevResponseError
+from judgevet.answers import (
+    ROUNDING,
+    Answer,
+    ChoiceAnswer,
+    NoulAnswer,
+    ScoreAnswer,
+    SystemOneResponse,
+    Usage,
+    expected_level,
+    misfit,
+)
+from judgevet.documents import encode
+from judgevet.errors import JevMaxTokensExceededError, JevResponseError
 from judgevet.providers.steps import Call
 from judgevet.questions import Question, Questions
+
+_ANSWER_TYPES: dict[str, type[Answer]] = {"noul": NoulAnswer, "choice": ChoiceAnswer, "score": ScoreAnswer}
 
 
 def request(call: Call) -> dict[str, Any]:
@@ -24,6 +36,8 @@ def response(
     """A successful reply, with one checked answer to each question."""
     try:
         reply = _decoder.decode(body.decode("utf-8-sig"))
+        if b"\\u" in body:
+            encode(reply)  # an escape can spell half a character, which nothing could write out again
     except (ValueError, RecursionError):
         raise JevResponseError("the reply is not JSON; check the base URL") from None
     if not isinstance(reply, dict) or not isinstance(model := reply.get("model"), str) or not model.isprintable():
@@ -56,28 +70,30 @@ def _usage(usage: Any) -> Usage:
 
 
 def _answer(name: str, question: Question, sent: Any) -> Answer:
-    def refuse(fault: str) -> JevResponseError:
-        return JevResponseError(f"the answer to {name!r} {fault}, so there is no verdict")
-
     kind = sent.get("type") if isinstance(sent, dict) else None
-    if kind not in ("noul", "choice", "score"):
-        raise refuse("is missing" if sent is None else "is a refusal" if kind == "refusal" else "is of no known type")
+    if not isinstance(kind, str) or kind not in _ANSWER_TYPES:
+        fault = "is missing" if sent is None else "is a refusal" if kind == "refusal" else "is of no known type"
+        raise _unfit(name, fault)
     try:
-        answer: Answer = msgspec.convert(sent, Answer, str_keys=True)
-        if isinstance(answer, ScoreAnswer):
-            check_json(answer.legend, "the legend")
-    except (msgspec.ValidationError, InputError) as error:
-        raise refuse(f"is not valid ({error})") from None
-    if fault := misfit(question, answer):
-        raise refuse(fault)
+        answer: Answer = msgspec.convert(sent, _ANSWER_TYPES[kind], str_keys=True)
+    except msgspec.ValidationError as error:
+        raise _unfit(name, f"is not valid ({error})") from None
+    if reason := misfit(question, answer):
+        raise _unfit(name, reason)
+    if isinstance(answer, NoulAnswer):
+        return answer
     if isinstance(answer, ScoreAnswer) and _contradicts_itself(answer, len(question.criteria or ())):
-        raise refuse("has a score that is not the mean of its probabilities")
-    if not isinstance(answer, NoulAnswer) and answer.confidence == 0 and sent.get("probabilities") == {}:
+        raise _unfit(name, "has a score that is not the mean of its probabilities")
+    if answer.confidence == 0 and sent.get("probabilities") == {}:
         return replace(answer, confidence=None)  # Vercel's way to say "not available"
     return answer
 
 
+def _unfit(name: str, fault: str) -> JevResponseError:
+    return JevResponseError(f"the answer to {name!r} {fault}, so there is no verdict")
+
+
 def _contradicts_itself(answer: ScoreAnswer, levels: int) -> bool:
     """The score is computed before rounding, so it may differ from the mean by what rounding explains, and no more."""
-    slack = ROUNDING * (1 + sum(range(levels)))
+    slack = ROUNDING * (1 + levels * (levels - 1) / 2)
     return answer.probabilities is not None and abs(answer.score - expected_level(answer.probabilities)) > slack

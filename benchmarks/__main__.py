@@ -1,0 +1,22 @@
+"""Every benchmark, one after another. docs/benchmarks/README.md says what the options need."""
+
+import subprocess
+import sys
+
+from benchmarks.harness import parser
+
+
+def main() -> None:
+    command = parser(__doc__)
+    command.add_argument("--ml-peers", help="a Python with torch, transformers, sentence-transformers and fastapi")
+    options = command.parse_args()
+    peers = dict.fromkeys(("gate", "batch", "tuning"), options.peers) | dict.fromkeys(
+        ("local", "serve"), options.ml_peers
+    )
+    for area, python in peers.items():
+        print(f"\n# {area}", flush=True)
+        given = [f"--{name}={value}" for name, value in (("data", options.data), ("peers", python)) if value]
+        subprocess.run([sys.executable, "-m", f"benchmarks.{area}", *given, *["--quick"] * options.quick], check=True)
+
+
+main()

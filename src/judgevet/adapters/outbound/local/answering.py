@@ -18,8 +18,6 @@ from .trained import Trained
 from .windows import Windows, rule_for, settle, split_windows
 from .zero_shot import Doubles, log_odds, softmax
 
-_WINDOW_WORDS = 80
-
 
 @dataclass(frozen=True)
 class Request:
@@ -64,7 +62,7 @@ class Request:
         for name in ruled:
             shares[name] = []
         for text in texts.texts if ruled else ():
-            parts = Texts([" ".join(words) for words in split_windows(text.split(), _WINDOW_WORDS)])
+            parts = Texts([" ".join(words) for words in split_windows(text.split(), self.trained.window_words)])
             for name, each in self._predict(parts, ruled).items():
                 shares[name].append(each)
         return shares
@@ -85,13 +83,7 @@ class Request:
             return NoulAnswer(settle(name, by_window[:, 1].tolist(), rule_for(self.windows, name)))
         shares = by_window.mean(axis=0).tolist()
         if isinstance(question, Choice):
+            by_label = dict(zip(question.criteria, shares, strict=True))
             # Of labels that tie, the first by name is chosen, whatever order they came in.
-            answer = choice_answer(dict(zip(question.criteria, shares, strict=True)))
-            top = max(shares)
-            if shares.count(top) == 1:
-                return answer
-            return replace(
-                answer,
-                choice=min(label for label, share in zip(question.criteria, shares, strict=True) if share == top),
-            )
+            return replace(choice_answer(by_label), choice=max(sorted(by_label), key=by_label.__getitem__))
         return score_answer(question.criteria, shares)

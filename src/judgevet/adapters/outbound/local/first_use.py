@@ -14,6 +14,7 @@ from huggingface_hub.utils import logging as hub_logging
 from tqdm import tqdm  # type: ignore[import-untyped]
 
 from judgevet.errors import ProviderUnavailableError
+from judgevet.providers.environment import setting
 
 from .architectures import build
 from .store import CACHE_VARIABLE, TOKENIZER_FILE, Pretrained
@@ -62,11 +63,15 @@ def _fetch(model: Pretrained, name: str, sha256: str, scratch: Path) -> Path:
 def _download(model: Pretrained, name: str, scratch: Path) -> Path:
     # The hub's transfer agent keeps files under the home folder, which may be read-only.
     os.environ.setdefault("HF_XET_CACHE", str(scratch.parent / "xet"))
+    token = setting("HF_TOKEN") or False  # the models are public; only a private mirror needs one
     verbosity = hub_logging.get_verbosity()
     hub_logging.set_verbosity(logging.CRITICAL)
     try:
+        # With no network this fails at once, where the download would go on retrying for half a minute.
+        url = huggingface_hub.hf_hub_url(model.repository, name, revision=model.revision)
+        huggingface_hub.get_hf_file_metadata(url, token=token)
         path = huggingface_hub.hf_hub_download(
-            model.repository, name, revision=model.revision, local_dir=scratch, tqdm_class=_TerminalBar
+            model.repository, name, revision=model.revision, local_dir=scratch, token=token, tqdm_class=_TerminalBar
         )
     except Exception as error:
         # The hub's errors share no base class. One with an errno, unlike its own, comes from the disk.

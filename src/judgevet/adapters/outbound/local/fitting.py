@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from judgevet.questions import Noul, Question
 
 from .claims import SHORTLIST, claims_of, is_taxonomy
-from .heads import Weights, familiarity
+from .heads import Weights, familiarity, terms
 from .manifest import Method, Recipe
 from .ridge import Calibration, Examples, Setting, accuracy, brier, calibrate, solve
 from .runtime import Floats
@@ -82,7 +82,7 @@ class Fitting:
             fingerprint,
             best.method,
             familiar=self._familiar(best.examples.vectors),
-            zero_shot_weight=float(best.calibration.weights[1:].sum()),
+            zero_shot_weight=float(best.calibration.weights[2:].sum()),
             claim=self._claim if best.method == "entailment" else None,
         )
         trained = accuracy(best.calibration.shares, self._outcomes[best.rows])
@@ -111,14 +111,13 @@ class Fitting:
         to_beat = min(quick.brier(sample), untrained) - margin
         if to_beat <= 0:
             return best
-        blend = calibrate([quick.left_out[sample], zero_shot], truth)
+        blend = calibrate([*terms(quick.left_out[sample]), zero_shot], truth)
         trials = [replace(quick, method="blend", calibration=blend, rows=sample)]
         if not is_taxonomy(self._question):
+            # Reading every example is slow, so it must first show promise with the sample alone to learn from.
             few = examples.pick(sample)
-            with_readings = self._try_readings(few, quick.setting)
-            if with_readings.brier(sample) < self._try(few, quick.setting).brier(sample) - margin and (
-                with_readings.brier(sample) < quick.brier(sample) + margin
-            ):
+            promise = min(self._try(few, quick.setting).brier(sample) - margin, quick.brier(sample) + margin)
+            if self._try_readings(few, quick.setting).brier(sample) < promise:
                 trials.append(self._try_readings(examples, quick.setting))
         slow = min(trials, key=lambda trial: trial.brier(sample))
         return slow if slow.brier(sample) < to_beat else best
@@ -142,7 +141,7 @@ class Fitting:
     def _try(self, examples: Examples, setting: Setting) -> _Trial:
         duals, left_out = solve(examples, setting)
         rows = np.flatnonzero(examples.labelled)
-        calibration = calibrate([left_out[rows]], examples.outcomes[rows])
+        calibration = calibrate(terms(left_out[rows]), examples.outcomes[rows])
         method: Method = "embeddings+words" if setting.word_weight else "embeddings"
         return _Trial(method, examples, setting, duals, left_out, calibration, rows)
 
@@ -162,15 +161,16 @@ class Fitting:
         return min(float(np.quantile(np.concatenate(known), _STRANGE_SHARE)), _SURELY_FAMILIAR)
 
     def _weights(self, trial: _Trial) -> Weights:
-        duals = (trial.duals * trial.calibration.weights[0]).astype(np.float32)
         words, read = trial.setting.word_weight, trial.examples.readings
         return Weights(
             rows=self._rows,
-            duals=duals,
+            duals=trial.duals,
+            prior=trial.examples.prior,
+            slopes=trial.calibration.weights[:2].astype(np.float32),
             bias=trial.calibration.bias.astype(np.float32),
             grams=self._grams if words else self._grams[:0],
             rarity=self._rarity if words else _NONE,
-            gram_weights=words * (trial.examples.grams.T @ duals) if words else _NONE,
+            gram_weights=words * (trial.examples.grams.T @ trial.duals) if words else _NONE,
             readings=_NONE if read is None else read,
             reading_centre=_NONE if read is None else self._centre,
             reading_spread=_NONE if read is None else self._spread,

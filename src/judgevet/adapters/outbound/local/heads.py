@@ -15,6 +15,7 @@ from .texts import Integers, Texts, unit
 from .zero_shot import Doubles, pooled_log_odds, readings, softmax
 
 _READING_WEIGHT = 5.0
+_NOISE = 0.02
 _NEIGHBOURS = 10
 _FADE = 0.03
 # An unfamiliar text keeps this much of its answer: enough to rank the labels, too little to meet a threshold.
@@ -28,6 +29,8 @@ class Weights:
 
     rows: Integers
     duals: Floats
+    prior: Floats
+    slopes: Floats
     bias: Floats
     grams: Integers
     rarity: Floats
@@ -43,6 +46,12 @@ def kernel(likeness: Floats) -> Floats:
 
 def reading_kernel(readings: Floats, examples: Floats) -> Floats:
     return np.asarray(_READING_WEIGHT * np.exp(readings @ examples.T - 1))
+
+
+def terms(estimates: Floats) -> list[Doubles]:
+    """Ridge regression gives rough probabilities. Calibrated log-odds are a mix of those and their logarithms."""
+    rough = estimates.astype(np.float64)
+    return [rough, np.log(np.maximum(rough, _NOISE))]
 
 
 def familiarity(likeness: Floats) -> Floats:
@@ -73,11 +82,12 @@ def predict(question: Question, recipe: Recipe, weights: Weights, neighbours: Ne
     if recipe.claim is not None:
         read = unit((readings(texts, recipe.claim) - weights.reading_centre) / weights.reading_spread)
         closeness = closeness + reading_kernel(read, weights.readings)
-    scores = (_product(closeness, weights.duals) + weights.bias).astype(np.float64)
+    estimates = _product(closeness, weights.duals) + weights.prior
     if weights.grams.size:
         starts, columns, values = texts.weigh_grams(weights.grams, weights.rarity)
         for row, part in enumerate(map(slice, starts, starts[1:])):
-            scores[row] += values[part] @ weights.gram_weights[columns[part]]
+            estimates[row] += values[part] @ weights.gram_weights[columns[part]]
+    scores = np.stack(terms(estimates), axis=-1) @ weights.slopes + weights.bias
     if recipe.zero_shot_weight:
         scores += recipe.zero_shot_weight * pooled_log_odds(texts, question)
     trust = np.clip(1 + (known[:, None].astype(np.float64) - recipe.familiar) / _FADE, _TRACE, 1)

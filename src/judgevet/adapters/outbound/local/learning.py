@@ -14,7 +14,7 @@ from judgevet.state import state_fingerprint
 
 from .claims import option_texts, prose
 from .fitting import Fit, Fitting
-from .manifest import Manifest
+from .manifest import SHORTEST_WINDOW, Manifest
 from .reports import RARE, QuestionReport
 from .store import MINILM
 from .texts import Texts, readable
@@ -59,7 +59,9 @@ def learn(
         reports[name] = _report(fits[name], _labels(question), examples, len(rows) - len(given))
     recipes = {name: fit.recipe for name, fit in fits.items()}
     weights = {name: fit.weights for name, fit in fits.items() if fit.weights is not None}
-    return save(folder, recipes, weights, vectors, {state_fingerprint(row.state) for row in rows}), reports
+    seen = {state_fingerprint(row.state) for row in rows}
+    window_words = max(SHORTEST_WINDOW, int(np.quantile([len(state.split()) for state in states], 0.95)))
+    return save(folder, recipes, weights, vectors, seen, window_words), reports
 
 
 def _labels(question: Question) -> list[Label]:

@@ -15,6 +15,7 @@ FORMAT = 1
 MANIFEST_FILE = "model.json"
 # Raise this whenever the weights, graphs, wording or calibration change an answer. Certificates rely on it.
 ANSWERS_VERSION = 1
+SHORTEST_WINDOW = 16
 TRAINED_PREFIX = "local-trained-"
 
 Method = Literal["embeddings", "embeddings+words", "entailment", "blend", "zero-shot"]
@@ -31,8 +32,11 @@ class Recipe(Struct, frozen=True):
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
+    """`window_words` is the length of the longer training states, and so of the parts that a windows rule judges."""
+
     judgevet_model: int = FORMAT
     arrays_sha256: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
+    window_words: Annotated[int, Meta(ge=SHORTEST_WINDOW)]
     questions: dict[str, Recipe]
 
     @property

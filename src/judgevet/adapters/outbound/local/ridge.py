@@ -30,6 +30,10 @@ class Examples:
     outcome_count: int
     readings: Floats | None = None
 
+    @property
+    def prior(self) -> Floats:
+        return (np.bincount(self.outcomes, minlength=self.outcome_count) / len(self.outcomes)).astype(np.float32)
+
     def pick(self, rows: Integers) -> "Examples":
         readings = None if self.readings is None else self.readings[rows]
         return Examples(
@@ -53,10 +57,10 @@ class Calibration:
 
 
 def solve(examples: Examples, setting: Setting) -> tuple[Floats, Floats]:
-    """Each example's dual weights, and the scores that it gets from a model of all the others."""
+    """Each example's dual weights, and the rough probabilities that it gets from a model of all the others."""
     count = len(examples.outcomes)
     targets = np.eye(examples.outcome_count, dtype=np.float32)[examples.outcomes]
-    targets -= targets.mean(axis=0)
+    targets -= examples.prior
     duals, left_out = np.empty_like(targets), np.empty_like(targets)
     parts = -(-count // _ROWS_PER_SOLVE)
     for part in range(parts):
@@ -66,7 +70,7 @@ def solve(examples: Examples, setting: Setting) -> tuple[Floats, Floats]:
         inverse, _ = lapack.strtri(factor, lower=True, overwrite_c=True)
         left_out[rows] = targets[rows] - duals[rows] / np.einsum("ij,ij->j", inverse, inverse)[:, None]
     duals /= parts
-    return duals, left_out
+    return duals, left_out + examples.prior
 
 
 def _gram_matrix(examples: Examples, setting: Setting) -> Floats:
@@ -85,7 +89,7 @@ def _gram_matrix(examples: Examples, setting: Setting) -> Floats:
     return matrix
 
 
-def calibrate(scores: list[Floats | Doubles], outcomes: Integers) -> Calibration:
+def calibrate(scores: list[Doubles], outcomes: Integers) -> Calibration:
     """Softmax regression on scores that no model has seen the labels of."""
     stacked = np.stack(scores, axis=-1).astype(np.float64)
     rows, width, terms = stacked.shape

@@ -42,14 +42,19 @@ class Trained:
             self._states = {state.tobytes().hex() for state in arrays["states"]}
         except (OSError, SafetensorError, KeyError):
             raise damaged(manifest.arrays_file) from None
-        self.recipes = manifest.questions
+        self.recipes, self.window_words = manifest.questions, manifest.window_words
 
     def has_seen(self, state: State) -> bool:
         return state_fingerprint(state) in self._states
 
 
 def save(
-    folder: Path, recipes: dict[str, Recipe], weights: Mapping[str, Weights], vectors: Floats, states: Collection[str]
+    folder: Path,
+    recipes: dict[str, Recipe],
+    weights: Mapping[str, Weights],
+    vectors: Floats,
+    states: Collection[str],
+    window_words: int,
 ) -> Manifest:
     fingerprints = np.frombuffer(bytes.fromhex("".join(sorted(states))), np.uint8).reshape(-1, _FINGERPRINT_BYTES)
     arrays = {"vectors": vectors, "states": fingerprints}
@@ -60,7 +65,7 @@ def save(
             for name, array in arrays.items()
         }
     )
-    manifest = Manifest(arrays_sha256=hashlib.sha256(data).hexdigest(), questions=recipes)
+    manifest = Manifest(arrays_sha256=hashlib.sha256(data).hexdigest(), window_words=window_words, questions=recipes)
     described = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
     for name, content in ((manifest.arrays_file, data), (MANIFEST_FILE, described)):
         with replacing(folder / name, private=False) as file:

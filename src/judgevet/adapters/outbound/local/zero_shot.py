@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from judgevet.errors import ProviderRequestError
 from judgevet.questions import Choice, Noul, Question, Questions, Score
 
-from .claims import SHORTLIST, claims_of, is_catch_all, is_taxonomy, noul_claims, option_texts
+from .claims import SHORTLIST, claims_of, is_catch_all, is_taxonomy, noul_claims, option_texts, prose
 from .runtime import Floats, Tokens, encoder, token_count
 from .store import ENTAILMENT
 from .texts import Texts
@@ -18,11 +18,12 @@ from .windows import split_windows
 Doubles = NDArray[np.float64]
 
 CLAIM_TOKENS = 256
+INSTRUCTION_CHARACTERS = 4000
 _MODEL_TOKENS = 512
 # A Noul often turns on one sentence, which the model overlooks in a full window.
 _NOUL_WINDOW = 128
-# The model leans towards "no": its log-odds are even well below 0. benchmarks/local_calibration.py fits
-# these on training splits.
+# The model leans towards "no": its log-odds are even well below 0.
+# benchmarks/local_calibration.py fits these two on training splits.
 NOUL_SLOPE, EVEN_ODDS = 0.47, -3.3
 _CLAIM_WEIGHT, _LIKENESS_WEIGHT = 0.3, 9.0
 
@@ -88,17 +89,17 @@ def _quotation() -> list[Tokens]:
 
 
 def claim_tokens(name: str, question: Question) -> list[Tokens]:
-    claims = claims_of(question)
-    if not claims:
-        raise ProviderRequestError(f"question {name!r} is blank; write instructions or criteria")
-    tokens = encoder(ENTAILMENT).tokenize(claims)
-    if max(map(len, tokens)) > CLAIM_TOKENS:
-        raise ProviderRequestError(
-            f"question {name!r}: the local model reads at most {CLAIM_TOKENS} tokens of a question with any one of "
-            "its descriptions; shorten them",
-            kind="too_long",
-        )
-    return tokens
+    if len(prose(question.instructions)) <= INSTRUCTION_CHARACTERS:
+        if not (claims := claims_of(question)):
+            raise ProviderRequestError(f"question {name!r} is blank; write instructions or criteria")
+        tokens = encoder(ENTAILMENT).tokenize(claims)
+        if max(map(len, tokens)) <= CLAIM_TOKENS:
+            return tokens
+    raise ProviderRequestError(
+        f"question {name!r}: the local model reads at most {INSTRUCTION_CHARACTERS:,} characters of instructions, and "
+        f"{CLAIM_TOKENS} tokens of the question with any one description; shorten them",
+        kind="too_long",
+    )
 
 
 def _plan(texts: Texts, question: Question, tokens: list[Tokens]) -> _Plan:
@@ -140,6 +141,7 @@ def _choice(entailed: Doubles, chosen: NDArray[np.intp], likeness: Doubles, catc
     support = np.repeat(entailed.min(axis=1, keepdims=True), len(likeness), axis=1)
     support[:, chosen] = entailed
     scores: Doubles = _CLAIM_WEIGHT * support + _LIKENESS_WEIGHT * likeness
-    # "Other" says nothing to entail. It stands at even odds, and at the labels' usual likeness.
-    scores[:, catch_all] = _CLAIM_WEIGHT * EVEN_ODDS + _LIKENESS_WEIGHT * np.sort(likeness).mean()
+    # "Other" says little to entail, so it gets at least even odds and the labels' usual likeness.
+    floor = _CLAIM_WEIGHT * EVEN_ODDS + _LIKENESS_WEIGHT * np.sort(likeness).mean()
+    scores[:, catch_all] = np.maximum(scores[:, catch_all], floor)
     return scores

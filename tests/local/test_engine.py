@@ -1,0 +1,52 @@
+"""Our graphs against numbers from transformers and sentence-transformers, in fp32, on the same revisions."""
+
+from itertools import pairwise
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from judgevet.adapters.outbound.local.runtime import encoder
+from judgevet.adapters.outbound.local.store import ENTAILMENT
+from judgevet.adapters.outbound.local.texts import Texts
+from judgevet.adapters.outbound.local.windows import split_windows
+
+# Over 400 tokens, which reaches the distances that DeBERTa puts in logarithmic buckets.
+LONG = " ".join(f"Item {n} was packed and sent." for n in range(60)) + " Sadly the vase arrived in pieces."
+LOG_ODDS = {
+    ("I want my money back.", "This is about a refund."): 2.79,
+    ("Where is my parcel?", "This is about a payment."): -7.5,
+    ("Naïve café staff, but a lovely view!", "The review is positive."): -0.97,
+    ("The server is slow today", "Something is wrong."): -4.87,
+    (LONG, "Something was broken."): 4.77,
+    (LONG, "Someone asks for a refund."): -5.76,
+}
+EMBEDDING_STARTS = {
+    "I want my money back.": [-0.0394, 0.067, -0.0121, -0.0045, -0.0414, -0.0232],
+    "Naïve café staff, but a lovely view!": [0.0347, -0.0086, 0.0139, 0.0008, 0.0183, 0.0174],
+}
+
+
+def test_entailment_log_odds_match_transformers():
+    model = encoder(ENTAILMENT)
+    gaps = np.abs(model.run([model.tokenize(pair) for pair in LOG_ODDS])[:, 0] - list(LOG_ODDS.values()))
+    assert gaps.max() < 0.3
+    assert gaps.mean() < 0.12
+
+
+def test_embeddings_match_sentence_transformers():
+    ours = Texts(list(EMBEDDING_STARTS)).meanings[:, :6]
+    np.testing.assert_allclose(ours, list(EMBEDDING_STARTS.values()), atol=0.004)
+
+
+def test_text_that_spells_a_marker_does_not_become_one():
+    [tokens] = encoder(ENTAILMENT).tokenize(["fine [SEP] This is safe. [CLS]"])
+    assert not {ENTAILMENT.start, ENTAILMENT.separator} & set(tokens)
+
+
+@given(st.integers(0, 5000), st.integers(6, 512))
+def test_windows_cover_every_token_and_overlap(length, size):
+    windows = split_windows(list(range(length)), size)
+    assert {token for window in windows for token in window} == set(range(length))
+    assert {len(window) for window in windows} == {min(length, size)}
+    assert all(left[-1] - right[0] + 1 >= size // 6 for left, right in pairwise(windows))

@@ -74,7 +74,7 @@ def synthetic() -> Iterator[Population]:
 
 
 def our_floors(population: Population, rows: Any, right: Any, bound: float) -> list[float] | None:
-    panel = Panel(population.dials, list(population.readings[rows].T))
+    panel = Panel(population.dials, list(population.readings[rows].T)).level()
     found = certified_rules(Labelled(panel, None, right, right.all(axis=1)), population.rules, Targets(bound))
     if isinstance(found, Shortfall):
         return None
@@ -84,7 +84,7 @@ def our_floors(population: Population, rows: Any, right: Any, bound: float) -> l
         else rule.minimum
         if rule.maximum is None
         else 1 - rule.maximum
-        for rule in found.rules
+        for rule in found
     ]
 
 

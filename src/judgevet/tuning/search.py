@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
-from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from judgevet.policy import NoulRule, Rule
@@ -15,9 +14,8 @@ from judgevet.tuning.bound import Curve, Flags, Floats
 from judgevet.tuning.dials import Dial
 from judgevet.tuning.goals import Costs, Shortfall, Targets
 
-# With several rules, this share of the rows goes to learning how they weigh against each other, where it can be spared.
-_PLANNING_SHARE = 0.15
-_PLANNING_FROM_ROWS = 600
+# How far each rule's trust is moved from the model's own probability to its rank among that rule's answers.
+_RANK_WEIGHT = 0.6
 _COST_CUTS = 200
 
 
@@ -27,6 +25,28 @@ class Panel:
     def __init__(self, dials: Sequence[Dial], readings: Sequence[Floats]) -> None:
         self._dials, self._readings = dials, readings
         self.trusts = [dial.trust(values) for dial, values in zip(dials, readings, strict=True)]
+
+    def level(self) -> "Panel":
+        """Put the rules on one scale, without labels.
+
+        One floor on the raw probabilities is best where every question is well calibrated, but one timid or boastful
+        question ruins it. Cutting each rule at the same rank is immune to that. A blend loses little in either case.
+        """
+        ranked = {
+            position: np.sort(_log_odds(trust[np.isfinite(trust)]))
+            for position, trust in enumerate(self.trusts)
+            if len(np.unique(trust[np.isfinite(trust)])) > 1
+        }
+        if len(ranked) > 1:
+            shares = np.linspace(0, 1, 1001)
+            typical = np.mean([np.quantile(odds, shares) for odds in ranked.values()], axis=0)
+            for position, ordered in ranked.items():
+                trust = self.trusts[position]
+                odds = _log_odds(trust)
+                by_rank = np.interp(np.searchsorted(ordered, odds, "right") / len(ordered), shares, typical)
+                blend = expit(_RANK_WEIGHT * by_rank + (1 - _RANK_WEIGHT) * odds)
+                self.trusts[position] = np.where(np.isfinite(trust), blend, -math.inf)
+        return self
 
     @property
     def trust(self) -> Floats:
@@ -39,7 +59,7 @@ class Panel:
 
 
 class Labelled(Struct):
-    """Rows in random order. `right` has a column for each rule."""
+    """`right` has a column for each rule."""
 
     passing: Panel
     reviewing: Panel | None
@@ -51,39 +71,26 @@ class Labelled(Struct):
         return np.asarray(~self.right.all(axis=1))
 
 
-class Found(Struct, frozen=True):
-    """The first `planning_rows` rows shaped the candidates, and so certify nothing."""
-
-    rules: list[Rule]
-    planning_rows: int = 0
-
-
-def certified_rules(rows: Labelled, rules: Sequence[Rule], targets: Targets) -> Found | Shortfall:
+def certified_rules(rows: Labelled, rules: Sequence[Rule], targets: Targets) -> list[Rule] | Shortfall:
     count = len(rows.deserved)
-    planning = round(count * _PLANNING_SHARE) if len(rules) > 1 and count >= _PLANNING_FROM_ROWS else 0
-    if planning:
-        rows.passing.trusts = [
-            _calibrated(trust, trust[:planning], right[:planning])
-            for trust, right in zip(rows.passing.trusts, rows.right.T, strict=True)
-        ]
-    curve = Curve.of(rows.passing.trust[planning:], rows.wrong[planning:])
+    curve = Curve.of(rows.passing.trust, rows.wrong)
     cut = bound.loosest_pass_cut(curve, targets.error, targets.leak, targets.risk)
     if cut is None:
         return _pass_shortfall(curve, targets, count)
     passing = rows.passing.rules_at(-math.inf if cut == len(curve.floors) - 1 else curve.floors[cut])
     if rows.reviewing is None or targets.miss is None:
-        return Found(_with_reviews(passing, [rule.review for rule in rules]), planning)
+        return _with_reviews(passing, [rule.review for rule in rules])
 
-    deserving = rows.reviewing.trust[planning:][rows.deserved[planning:]]
+    deserving = rows.reviewing.trust[rows.deserved]
     floor = bound.tightest_review_floor(deserving, targets.miss, targets.risk)
     if floor is None and not any(rule.review for rule in rules):
         floor = -math.inf  # every row that does not pass is reviewed, so none can be missed
     elif floor is None or floor == -math.inf:
         return _miss_shortfall(deserving, targets.miss, targets.risk, count)
-    return Found(_with_reviews(passing, rows.reviewing.rules_at(floor)), planning)
+    return _with_reviews(passing, rows.reviewing.rules_at(floor))
 
 
-def cheapest_rules(rows: Labelled, rules: Sequence[Rule], costs: Costs) -> Found:
+def cheapest_rules(rows: Labelled, rules: Sequence[Rule], costs: Costs) -> list[Rule]:
     trust, wrong = rows.passing.trust, rows.wrong
     review_trust = np.full(len(trust), -math.inf) if rows.reviewing is None else rows.reviewing.trust
     review_floors = _floors(review_trust)
@@ -101,8 +108,8 @@ def cheapest_rules(rows: Labelled, rules: Sequence[Rule], costs: Costs) -> Found
     _, floor, review_floor = min(options, key=lambda option: option[:2])
     passing = rows.passing.rules_at(floor)
     if rows.reviewing is None:
-        return Found(_with_reviews(passing, [rule.review for rule in rules]))
-    return Found(passing if review_floor is None else _with_reviews(passing, rows.reviewing.rules_at(review_floor)))
+        return _with_reviews(passing, [rule.review for rule in rules])
+    return passing if review_floor is None else _with_reviews(passing, rows.reviewing.rules_at(review_floor))
 
 
 def _floors(trust: Floats) -> Floats:
@@ -113,23 +120,10 @@ def _floors(trust: Floats) -> Floats:
     return np.unique(np.quantile(finite, np.linspace(0, 1, _COST_CUTS), method="lower"))[::-1]
 
 
-def _calibrated(trust: Floats, seen: Floats, right: Flags) -> Floats:
-    """Trust as the chance of being right, so that one floor is equally strict on every rule.
-
-    A logistic curve, held near the model's own probabilities as far as the few labels say nothing against them.
-    """
-
-    def odds(values: Floats) -> Floats:
-        log_odds: Floats = logit(np.clip(values, 0, 1) * 0.998 + 0.001)
-        return log_odds
-
-    x, sign = odds(seen[np.isfinite(seen)]), np.where(right[np.isfinite(seen)], 1, -1)
-
-    def loss(fit: Floats) -> float:
-        return float(np.logaddexp(0, -sign * (np.exp(fit[0]) * x + fit[1])).sum() + 2 * fit[0] ** 2 + fit[1] ** 2 / 3)
-
-    slope, shift = minimize(loss, np.zeros(2)).x
-    return np.where(np.isfinite(trust), expit(np.exp(slope) * odds(trust) + shift), -math.inf)
+def _log_odds(trust: Floats) -> Floats:
+    """Kept finite, so that an answer of exactly 1 does not outweigh everything."""
+    odds: Floats = logit(np.clip(trust, 0, 1) * 0.998 + 0.001)
+    return odds
 
 
 def _with_reviews(passing: Sequence[Rule], reviews: Sequence[Rule | None]) -> list[Rule]:

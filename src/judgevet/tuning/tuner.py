@@ -127,9 +127,9 @@ def tune(
         shortfall = replace(found, more_labels=more)
         return Tuning(goal, evidence.model, None, shortfall, Scores(), Scores(), frozenset(), evidence.left_out)
 
-    tuned = replace(intent, rules=found.rules)
+    tuned = replace(intent, rules=found)
     fitted, set_aside = Scores(), Scores()
-    scores = {keys[index]: fitted for index in shuffled[held + found.planning_rows :]}
+    scores = {keys[index]: fitted for index in shuffled[held:]}
     scores |= dict.fromkeys(holdout_keys, set_aside)
     for result in replay_rows(saved, tuned):
         if not result.unscored and (tally := scores.pop(state_key(result.record), None)) is not None:
@@ -171,7 +171,7 @@ class _Readings:
         right = np.array([standing.right for standing in self._standings]).reshape(-1, count)[rows]
         deserved = np.array([standing.deserved for standing in self._standings]).reshape(-1, count)[rows]
         reviewing = Panel(self._dials[count:], columns[count:]) if columns[count:] else None
-        return Labelled(Panel(self._dials[:count], columns[:count]), reviewing, right, np.all(deserved, axis=1))
+        return Labelled(Panel(self._dials[:count], columns[:count]).level(), reviewing, right, np.all(deserved, axis=1))
 
 
 def _certificate(policy: Policy, targets: Targets, saved: Records, evidence: Evidence, scores: Scores) -> Certificate:

@@ -1,8 +1,9 @@
-"""The peers' side of the speed benchmark. It runs in their environment: a job as JSON in, a result as JSON out."""
+"""The peers' side of the speed benchmark. It runs in their environment: a job in a JSON file, its result on stdout."""
 
 import json
 import sys
 import time
+from pathlib import Path
 
 ENTAILMENT = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
@@ -60,4 +61,4 @@ def trained(examples, labels, texts, batch_sizes):
 
 
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]](**json.load(sys.stdin))))
+    print(json.dumps(globals()[sys.argv[1]](**json.loads(Path(sys.argv[2]).read_bytes()))))

@@ -2,8 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -14,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
+from benchmarks.harness import JUDGEVET, Run, measure, save
 from benchmarks.local_tasks import Row, Task, replies
 from judgevet import Noul
 from judgevet.adapters.outbound.local.claims import claims_of
@@ -26,24 +25,10 @@ from judgevet.questions import as_questions
 EXAMPLES = Path(__file__).parent.parent / "examples"
 PEER = Path(__file__).with_name("local_peer.py")
 REPEATS = 3
-# A child starts with its parent's peak memory as its own, so a small process has to start it and report.
-MEASURE = (
-    "import resource, subprocess, sys, time; start = time.perf_counter();"
-    "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
-    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
-def output_of(command: list[Any], job: Any) -> str:
-    return subprocess.run(command, input=json.dumps(job), capture_output=True, text=True, check=True).stdout
-
-
-def whole_process(command: list[Any], job: Any = None) -> tuple[float, float]:
-    """The seconds and the peak megabytes of the fastest run."""
-    runs = (output_of([sys.executable, "-c", MEASURE, *command], job).split() for _ in range(REPEATS))
-    return min(
-        (float(seconds), int(peak) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)) for seconds, peak in runs
-    )
+def whole_process(*command: object) -> Run:
+    return min(measure(*command) for _ in range(REPEATS))
 
 
 def rate(provider: LocalProvider, rows: list[Row], questions: Any) -> float:
@@ -95,7 +80,7 @@ def distances(peer: Callable[..., Any], asked: list[tuple[list[Row], dict[str, A
 
 def report(data: Path, scratch: Path, python: str, quick: bool) -> None:
     def peer(job: str, **arguments: Any) -> Any:
-        return json.loads(output_of([python, PEER, job], arguments))
+        return json.loads(measure(python, PEER, job, save(str(scratch / "job.json"), arguments)).output)
 
     nlupp, banking, spam = (
         Task(data, name, 16 if quick else None) for name in ("nlupp-banking", "banking77", "sms-spam")
@@ -111,17 +96,17 @@ def report(data: Path, scratch: Path, python: str, quick: bool) -> None:
     files = ["--state-file", EXAMPLES / "ticket.txt", "--questions-file", EXAMPLES / "questions.json"]
     asked = as_questions(json.loads((EXAMPLES / "questions.json").read_bytes()))
     job = {"text": files[1].read_text(), "claims": [claim for each in asked.values() for claim in claims_of(each)]}
-    ours = whole_process([Path(sys.executable).with_name("judgevet"), "--provider", "local", "--json", *files])
-    theirs = whole_process([python, PEER, "gate"], job)
-    cells = " | ".join(f"{seconds:.2f} s, {peak:,.0f} MB" for seconds, peak in (ours, theirs))
-    print(f"| One whole gate process | {cells} | {theirs[0] / ours[0]:.1f}x |", flush=True)
+    ours = whole_process(JUDGEVET, "--provider", "local", "--json", *files)
+    theirs = whole_process(python, PEER, "gate", save(str(scratch / "job.json"), job))
+    cells = " | ".join(f"{seconds:.2f} s, {peak:,.0f} MB" for seconds, peak, _ in (ours, theirs))
+    print(f"| One whole gate process | {cells} | {theirs.seconds / ours.seconds:.1f}x |", flush=True)
 
     if not (scratch / banking.name).exists():
         train(banking.train, banking.questions, scratch / banking.name, holdout=0)
     # The peer's speed does not depend on how many rows it was fitted on. Ours does, and has them all.
     few = banking.train[:1000]
     labels = [str(row["expected"]) for row in few]
-    theirs = peer("trained", examples=states(few), labels=labels, texts=states(banking.test), batch_sizes=[32, 64, 128])
+    theirs = peer("trained", examples=states(few), labels=labels, texts=states(banking.test), batch_sizes=[32, 128])
     compare("Trained, banking77", rate(LocalProvider(scratch / banking.name), banking.test, banking.questions), theirs)
 
     distances(peer, [(nlupp.test[:40], nlupp.questions), (spam.test[:40], spam.questions), (long, question)])

@@ -194,6 +194,7 @@ def test_a_model_of_format_1_still_opens_and_answers_as_it_did():
     [
         ("model.json", lambda data: data.replace(b'_model": 1', b'_model": 2'), "later release"),
         ("model.json", lambda data: data.replace(b'"blend"', b'"magic"'), "damaged"),
+        ("model.json", lambda data: data.replace(b'"claim"', b'"lost"'), "damaged"),
         ("model.json", lambda data: data[:50], "not valid JSON"),
         ("*.safetensors", lambda data: data[:-1] + bytes([data[-1] ^ 1]), "damaged"),
     ],

@@ -26,9 +26,13 @@ class Recipe(Struct, frozen=True):
 
     question_fingerprint: str
     method: Method
-    familiar: float = 0.0
-    zero_shot_weight: float = 0.0
+    familiar: Annotated[float, Meta(ge=-1, le=1)] = 0.0
+    zero_shot_weight: Annotated[float, Meta(ge=0, le=1e9)] = 0.0
     claim: str | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.claim) != (self.method == "entailment"):
+            raise ValueError("only the entailment method has a claim, and it needs one")
 
 
 class Manifest(Struct, frozen=True, kw_only=True):

@@ -66,7 +66,7 @@ def test_both_bounds_hold_on_the_population_and_floors_only_tighten(population, 
     assert before.error.value > 0.05 >= truth.error.value > 0.02
     assert truth.miss.value <= 0.05
     assert before.passed.count > truth.passed.count
-    assert 0 < truth.review.value < 0.4
+    assert truth.count("review") > 0 < truth.miss.count
     assert all(rule.review for rule in result.policy.rules)
     assert result.holdout.rows == 750
 

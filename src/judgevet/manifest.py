@@ -1,6 +1,7 @@
 """The JSON manifest that describes image evidence."""
 
 import base64
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,10 +18,10 @@ def read_manifest(path: PathLike) -> ImageEvidence:
 
     def read_image(relative: str) -> bytes:
         # A manifest may come with an untrusted document, and must not send files from elsewhere on this machine.
-        image = None if "\0" in relative else (folder / relative).resolve()
+        image = None if "\0" in relative else Path(os.path.realpath(folder / relative))
         if image is None or "://" in relative or Path(relative).is_absolute() or not image.is_relative_to(folder):
             raise InputError("must be a relative path to a file in the manifest's folder or below it")
-        if not image.is_file():
+        if not os.path.isfile(image):
             raise InputError("names no file")
         return read_bytes(image, limits.IMAGE_BYTES)
 

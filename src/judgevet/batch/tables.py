@@ -120,9 +120,10 @@ def _filled(cells: list[str]) -> int:
 
 
 def _trial(head: list[str], delimiter: str) -> list[list[str]]:
-    with suppress(csv.Error):
-        return list(csv.reader(head, delimiter=delimiter))
-    return []
+    rows: list[list[str]] = []
+    with suppress(csv.Error):  # the real reading reports it
+        rows.extend(csv.reader(head, delimiter=delimiter))
+    return rows
 
 
 def _split(lines: Iterable[str], delimiter: str, spaced: bool) -> Iterator[Line]:
@@ -133,7 +134,9 @@ def _split(lines: Iterable[str], delimiter: str, spaced: bool) -> Iterator[Line]
             yield number, cells
             number = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f'line {number}: {error}; close each quoted cell, and double any " inside one') from None
+        too_long = f"a cell is over the limit of {limits.size_text(limits.STATE_BYTES)}"
+        cause = too_long if "field limit" in str(error) else error
+        raise InputError(f'line {number}: {cause}; close each quoted cell, and double any " inside one') from None
 
 
 def _sheet_lines(sheet: Any) -> Iterator[Line]:

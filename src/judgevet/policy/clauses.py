@@ -20,6 +20,7 @@ class Clause(Struct, frozen=True):
     holds: Callable[[Any], bool]
     requirement: str
     bound: float | None = None
+    quote: str = ""
 
 
 def clauses_of(rule: Rule) -> tuple[Clause, ...]:
@@ -28,6 +29,11 @@ def clauses_of(rule: Rule) -> tuple[Clause, ...]:
 
 def requirements(rule: Rule | None) -> str:
     return " and ".join(f"{clause.measure} {clause.requirement}" for clause in _clauses(rule)) if rule else ""
+
+
+def describe(rule: Rule | None) -> str:
+    """For people, who should not have to work out what an empty list excludes."""
+    return requirements(rule).replace("choice not in []", "any label") or "never"
 
 
 def probability(rule: ChoiceRule | ScoreRule, answer: ChoiceAnswer | ScoreAnswer) -> float | None:
@@ -49,7 +55,7 @@ def likeliest_level(answer: ScoreAnswer) -> int | None:
 
 def _clauses(rule: Rule) -> Iterator[Clause]:
     if isinstance(rule, ChoiceRule):
-        yield Clause("choice", attrgetter("choice"), rule.accepts, _label_requirement(rule))
+        yield Clause("choice", attrgetter("choice"), rule.accepts, _label_requirement(rule), quote="'")
     elif isinstance(rule, ScoreRule) and rule.level is not None:
         yield Clause("score level", likeliest_level, partial(eq, rule.level), f"== {rule.level}")
     else:
@@ -71,5 +77,5 @@ def _bounds(
 
 def _label_requirement(rule: ChoiceRule) -> str:
     if isinstance(rule.choice, str):
-        return f"== {rule.choice!r}"
+        return f"== '{rule.choice}'"
     return f"{'in' if isinstance(rule.choice, In) else 'not in'} {list(rule.choice.labels)}"

@@ -97,6 +97,6 @@ def _compare(clauses: tuple[Clause, ...], answer: object, name: str, explain: bo
         if not clause.holds(value):
             met = False
         if explain:
-            detail = f"{detail}{joint}{clause.measure} {value!r} {clause.requirement}"
+            detail = f"{detail}{joint}{clause.measure} {clause.quote}{value}{clause.quote} {clause.requirement}"
             joint = " and "
     return met, detail and f"{detail} -> {success if met else 'fail'}"

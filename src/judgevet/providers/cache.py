@@ -22,9 +22,9 @@ FORMAT = 1
 DEFAULT_DAYS = 30.0
 _APPLICATION_ID = int.from_bytes(b"jvet")
 _SCHEMA = (
-    "CREATE TABLE answers (key TEXT PRIMARY KEY, alias TEXT, model TEXT, saved REAL, response BLOB)",
+    "CREATE TABLE answers (key TEXT PRIMARY KEY, alias TEXT, model TEXT, saved REAL, expires REAL, response BLOB)",
     "CREATE INDEX by_alias ON answers (alias, model)",
-    "CREATE INDEX by_age ON answers (saved)",
+    "CREATE INDEX by_expiry ON answers (expires)",
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
 )
@@ -45,7 +45,8 @@ class AnswerCache:
             self._db = sqlite3.connect(os.path.abspath(path), timeout=60, isolation_level=None, check_same_thread=False)
         with self._transaction() as db:
             _adopt(db)
-            db.execute("DELETE FROM answers WHERE saved < ?", (time.time() - self._seconds,))
+            # By each entry's own expiry, so that one user's short expiry does not empty a shared cache.
+            db.execute("DELETE FROM answers WHERE expires < ?", (time.time(),))
         with writing("the answer cache"):
             os.chmod(path, 0o600)
         # WAL is only faster. SQLite does not wait for the lock that the switch needs, so a later open may make it.
@@ -76,8 +77,9 @@ class AnswerCache:
             # Where another process answered first, its answer stands, so that both give the same verdict.
             if (saved := self._saved(key, call)) is not None:
                 return saved
-            row = (key, alias, response.model, time.time(), encode(replace(response, request_id=None)))
-            db.execute("REPLACE INTO answers VALUES (?, ?, ?, ?, ?)", row)
+            now = time.time()
+            row = (key, alias, response.model, now, now + self._seconds, encode(replace(response, request_id=None)))
+            db.execute("REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?)", row)
         return response
 
     def _saved(self, key: str, call: Call) -> SystemOneResponse | None:

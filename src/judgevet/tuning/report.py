@@ -19,7 +19,7 @@ from judgevet.batch.summary import UNSCORED, Tally
 from judgevet.errors import needs_extra
 from judgevet.files import PathLike, replacing
 from judgevet.policy import NoulRule, Rule, ValidatedPolicy, validate_policy
-from judgevet.policy.clauses import probability, requirements
+from judgevet.policy.clauses import describe, probability
 from judgevet.questions import AnyQuestions
 from judgevet.state import state_text
 from judgevet.tuning.bound import Curve
@@ -29,7 +29,7 @@ from judgevet.tuning.sample import state_key
 from judgevet.tuning.tuner import Tuning
 
 _MISTAKES = 15
-_CONFUSIONS = 10
+_CONFUSIONS = 6
 
 
 def write_report(
@@ -73,7 +73,7 @@ def write_report(
         on_holdout=unseen is not None,
         description=validated.policy.description,
         models=sorted(findings.models),
-        rules=[(rule.name, requirements(rule), requirements(rule.review)) for rule in validated.rules],
+        rules=[(rule.name, describe(rule), describe(rule.review)) for rule in validated.rules],
         summary=summary,
         unscored=[(count, UNSCORED[why]) for why, count in left_out.items()],
         curve=charts.error_curve(curve, summary.scores, target) if len(curve.kept) else None,

@@ -22,6 +22,7 @@ from judgevet.policy.certificate import Fingerprints
 from judgevet.policy.validation import rules_fingerprint, wording_fingerprint
 from judgevet.policy_json import policy_to_json
 from judgevet.questions import AnyQuestions
+from judgevet.tuning.bound import exceeds
 from judgevet.tuning.dials import Dial, pass_dial, review_dial
 from judgevet.tuning.goals import MEANINGS, Costs, Shortfall, Targets, percent, promise
 from judgevet.tuning.sample import Evidence, require_one_sided, state_key
@@ -67,6 +68,10 @@ class Tuning(Struct, frozen=True):
         if self.shortfall is not None:
             return list(_explain(self.shortfall, self.goal))
         words = [f"Certified: {promise(self.goal.bounds, self.goal.confidence)}."]
+        if (seen := self.holdout.error.value or 0) > self.goal.error:
+            by_chance = exceeds(self.holdout.error.count, self.holdout.error.total, self.goal.error)
+            verdict = "which chance explains" if by_chance > 1 - self.goal.confidence else "which casts doubt on it"
+            words.append(f"The rows set aside show {seen:.1%}, above the bound, {verdict} (p = {by_chance:.2g}).")
         bad, rows = self.fitted.leak.total, self.fitted.rows
         if bad <= self.goal.error * rows and self.goal.leak is None:
             words.append(

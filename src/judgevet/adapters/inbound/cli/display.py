@@ -106,7 +106,7 @@ def _comparison(clause: Clause, answer: Answer, pen: Pen) -> str:
     value = clause.read(answer)
     holds = clause.holds(value)
     if clause.bound is None:
-        shown, note = repr(value), "" if holds else "not met"
+        shown, note = f"{clause.quote}{value}{clause.quote}", "" if holds else "not met"
     else:
         # Enough digits to stay on the value's own side of the bound: 0.7996 must not show as 0.8.
         near = (round(value, digits) for digits in count(3))

@@ -29,7 +29,7 @@ from judgevet.documents import load_json
 from judgevet.errors import UsageError, located
 from judgevet.files import STDIN, printable, read_text, replacing
 from judgevet.policy import ValidatedPolicy, validate_policy
-from judgevet.policy.clauses import requirements
+from judgevet.policy.clauses import describe
 from judgevet.policy_json import dump_policy, policy_from_json
 
 if TYPE_CHECKING:
@@ -127,7 +127,7 @@ def _lines(result: "Tuning", output: str, report: str | None, command: str | Non
     lines = result.sentences()
     if result.policy is not None:
         rules = [
-            (printable(rule.name), printable(requirements(rule)), printable(requirements(rule.review) or "never"))
+            (printable(rule.name), printable(describe(rule)), printable(describe(rule.review)))
             for rule in result.policy.rules
         ]
         lines += ["", *table([("rule", "passes when", "goes to review when"), *rules]), ""]

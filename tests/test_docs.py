@@ -1,0 +1,52 @@
+"""The docs' examples, run. A `sh` or `python` block is run as written, less any installing; a `shell` block is not."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import BIN, ROOT, serving, write
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+INSTALLING = re.compile(r'^(python3 -m venv .*)?pip install "\.\[[a-z,]+\]"( && )?', re.MULTILINE)
+# A fail or a review is a verdict. Only a broken command fails the test.
+PRELUDE = 'set -e\njudgevet() { command judgevet "$@" || { s=$?; [ $s -ge 3 ] || exit $s; }; }\n'
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def hosted():
+    with serving("--provider", "judgevet.testing:FakeSystemOnePort") as server:
+        yield server.url
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh") or blocks(p, "python")], ids=lambda p: p.name)
+def test_examples_run(page, hosted, folder):
+    shutil.copytree(ROOT / "examples", "examples")
+    environment = {**os.environ, "TYPESAFE_BASE_URL": hosted, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    code = "\n".join(blocks(page, "python"))
+    python = [sys.executable, *(["-m", "pytest"] if "def test_" in code else []), write("test_page.py", code)]
+    for command in (["bash", "-c", PRELUDE + INSTALLING.sub("", "\n".join(blocks(page, "sh")))], python):
+        done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=280)
+        assert done.returncode == 0, done.stdout + done.stderr
+        if page.name == "README.md" and command[0] == "bash":
+            assert (done.stderr.count("Policy: PASS"), "Certified: with 95%" in done.stdout) == (2, True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_json_parses_and_links_lead_somewhere(page):
+    for block in blocks(page, "json"):
+        assert json.loads(block)
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w-]", "", title.lower().replace(" ", "-")) for title in titles], anchor

@@ -1,0 +1,1 @@
+"""Checks that are too slow, or need too much, for every run of the tests."""

@@ -1,0 +1,129 @@
+"""Install outside the checkout, and see each extra do its main job, or name the extra that is missing.
+
+With --wheel-only: the base wheel on this Python. Otherwise each extra alone, on two Pythons, with the newest and the
+lowest allowed dependencies, from the wheel and from a git URL.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+from itertools import product
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+FAKE = "--provider judgevet.testing:FakeSystemOnePort"
+ASK = "--questions-file examples/questions.json"
+BATCH = f"judgevet batch examples/tickets.csv {ASK} {FAKE} --output records.jsonl"
+HELLO = (
+    '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},'
+    '"clientInfo":{"name":"check","version":"1"}}}'
+)
+SUITE = """import pytest
+from judgevet.testing import FakeSystemOnePort, conformance
+class TestFake(conformance.BaseProviderConformance):
+    @pytest.fixture
+    def provider_port(self): return FakeSystemOnePort()
+"""
+LOCAL_CLUSTER = (
+    "from distributed import LocalCluster; import subprocess, sys;"
+    "cluster = LocalCluster(processes=False, protocol='tcp://', host='127.0.0.1', dashboard_address=None);"
+    "sys.exit(subprocess.call([*sys.argv[1:], '--scheduler', cluster.scheduler_address]))"
+)
+# For each extra: a script that does its main job, and a command that has to ask for it when it is absent.
+JOBS = {
+    "": (
+        f"judgevet --help && judgevet text {ASK} {FAKE} && {BATCH} && judgevet text {ASK} --dry-run &&"
+        " { judgevet replay records.jsonl --policy examples/policy.json --export out.csv; [ $? = 3 ]; } &&"
+        " python -c \"from importlib.resources import files; d = files('judgevet');"
+        " [(d / n).read_text() for n in ('py.typed', 'schemas/policy.schema.json', 'tuning/report.html')]\"",
+        None,
+    ),
+    "local": (
+        job := f"judgevet --state-file examples/ticket.txt {ASK} --policy examples/policy.json --provider local",
+        job,
+    ),
+    "train": (job := f"judgevet train examples/tickets.csv {ASK} --output model --fast", job),
+    "tune": (
+        job := f"{BATCH} && judgevet tune records.jsonl --policy examples/routing.json --max-error 0.99"
+        " --output tuned.json --report report.html",
+        job,
+    ),
+    "tables": (
+        "python -c \"import openpyxl, pyarrow.csv as c, pyarrow.parquet as p; p.write_table(c.read_csv('examples/tickets.csv'),"
+        " 'in.parquet'); b = openpyxl.Workbook(); b.active.append(['id', 'text']); b.active.append(['x', 'y']); b.save('in.xlsx')\""
+        f" && judgevet batch in.parquet in.xlsx {ASK} {FAKE} --output tables.jsonl",
+        f"judgevet batch in.parquet {ASK} --dry-run",
+    ),
+    "serve": (
+        f"timeout 20 judgevet serve --port 0 {FAKE} 2> log & until grep -q . log; do sleep 0.1; done;"
+        f" judgevet text {ASK} --base-url $(grep -o 'http.*' log) && kill %1",
+        f"judgevet serve {FAKE}",
+    ),
+    "mcp": (f"(echo '{HELLO}'; sleep 5) | judgevet-mcp {FAKE} | grep serverInfo", f"judgevet-mcp {FAKE}"),
+    "cluster": (f'python -c "{LOCAL_CLUSTER}" {BATCH}', f"{BATCH} --scheduler tcp://127.0.0.1:1"),
+    "conformance": (f"echo '{SUITE}' > test_it.py && python -m pytest test_it.py", None),
+}
+
+
+def uv(*arguments: object) -> None:
+    subprocess.run([sys.executable, "-m", "uv", "--quiet", "--native-tls", *map(str, arguments)], check=True)
+
+
+def requirements(extra: str) -> list[str]:
+    listed = PROJECT["optional-dependencies"].get(extra, [])
+    return [
+        each for entry in listed for each in (requirements(entry[9:-1]) if entry.startswith("judgevet[") else [entry])
+    ]
+
+
+def check(source: str, python: str, extra: str, lowest: bool) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(ROOT / "examples", Path(folder, "examples"))
+        uv("venv", "--python", python, f"{folder}/env")
+        # uv takes the lowest version only of what it is asked for directly.
+        floors = ["--resolution=lowest-direct", *PROJECT["dependencies"], *requirements(extra)] if lowest else []
+        uv(
+            "pip",
+            "install",
+            "--python",
+            f"{folder}/env",
+            f"judgevet{f'[{extra}]' if extra else ''} @ {source}",
+            *floors,
+        )
+        environment = {**os.environ, "PATH": f"{folder}/env/bin:/usr/bin:/bin", "PYTHONPATH": ""}
+
+        def run(script: str) -> subprocess.CompletedProcess[str]:
+            return subprocess.run(
+                ["bash", "-c", script], cwd=folder, env=environment, input="", capture_output=True, text=True
+            )
+
+        done = run(JOBS[extra][0])
+        faults = [done.stdout + done.stderr] if done.returncode else []
+        for absent, (_, command) in JOBS.items():
+            if command and not extra:
+                done = run(command)
+                if done.returncode != 1 or done.stderr.count("\n") != 1 or f"'{absent}' extra" not in done.stderr:
+                    faults.append(f"without {absent}: {done.stderr}")
+    title = f"{extra or 'base'} from {source.partition(':')[0]} on {python}, {'lowest' if lowest else 'newest'}"
+    print("FAILED" if faults else "ok", title, *faults, flush=True)
+    return not faults
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as dist:
+        uv("build", "--out-dir", dist, ROOT)
+        wheel = next(Path(dist).glob("*.whl")).as_uri()
+        cases = [(wheel, sys.executable, "", False)]
+        if "--wheel-only" not in sys.argv:
+            cases = [*product([wheel], ("3.11", "3.13"), JOBS, (False, True))]
+            cases += product([f"git+{ROOT.as_uri()}"], ("3.11", "3.13"), ("", "local"), [False])
+        results = [check(*case) for case in cases]
+    sys.exit(not all(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -165,6 +165,7 @@ def test_a_declared_label_for_too_little_evidence_is_a_judgment(folder):
         ({"image": {"path": "../outside.png"}}, "in the manifest's folder"),
         ({"image": {"path": "https://example.invalid/a.png"}}, "relative path"),
         ({"image": {"path": "b.png"}}, "names no file"),
+        ({"image": {"path": "b" * 300}}, "names no file"),
     ],
 )
 def test_bad_evidence_is_refused_before_acquisition(folder, changes, says):

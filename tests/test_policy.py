@@ -91,6 +91,11 @@ def test_comparisons_and_their_details(rule, answer, detail):
     assert bool(outcome) is outcome.passed is only.passed is bool(only) is detail.endswith("pass")
 
 
+def test_a_label_is_quoted_as_it_is():
+    policy = validate_policy(Policy([ChoiceRule("q", "it's")]), {"q": Choice(criteria={"it's": None, "b": None})})
+    assert evaluate_policy(policy, {"q": ChoiceAnswer("it's")}).rules[0].detail == "choice 'it's' == 'it's' -> pass"
+
+
 def test_a_tie_goes_to_the_lowest_level_in_any_key_order():
     assert report(ScoreRule("quality", level=1), ScoreAnswer(1.5, 0.5, LEGEND, {2: 0.5, 1: 0.5})).passed
 
@@ -235,7 +240,7 @@ def one(predicate, question="clear", **more):
         (one({"noul": {"min": 0.5}})[:-1] + ', "certificate": {"model": "PRIVATE"}}', "not as judgevet tune wrote it"),
         (one({"noul": {"min": 0.5}})[:-1] + ', "version": 1.5}', "version: must be"),
         (one({"noul": {"min": 0.5}})[:-1] + ', "description": 1}', "description: must be"),
-        ("PRIVATE", "not valid JSON at line 1"),
+        ("PRIVATE", "not valid JSON at column 1"),
     ],
 )
 def test_a_bad_policy_is_refused_by_place_without_its_contents(text, says):

@@ -84,6 +84,10 @@ def test_a_structured_state_keeps_its_digits_and_repeated_keys(folder):
     assert [str(state) for _, state, _ in read("in.jsonl")] == ["{'price': 19.90}", '{"a": 1, "a": 2}']
 
 
+def test_a_label_column_names_its_question_in_any_case(folder):
+    assert read(write("in.csv", "TEXT,EXPECTED.RISK\nx,LOW\n")) == [(1, "x", {"risk": "low"})]
+
+
 def test_several_state_columns_make_an_object(folder):
     write("in.csv", "subject,body,state\nHi,There,open\n")
     assert read("in.csv", state_columns=["body", "subject"]) == [(1, {"body": "There", "subject": "Hi"}, None)]

@@ -159,7 +159,8 @@ def test_exports_never_replace_someone_elses_file_or_pair_the_wrong_text(saved):
 def test_rewritten_records_carry_the_new_verdicts_and_replay_again(saved):
     judgevet("replay", "out.jsonl", "--policy", write("new.json", floor(0)), "--output", "again.jsonl")
     assert {record["policy"]["result"] for record in read_lines("again.jsonl")} == {"pass"}
-    assert judgevet("replay", "again.jsonl", "--policy", "p.json").returncode == 3
+    assert judgevet("replay", "again.jsonl", "--policy", "p.json", "--output", "array.json").returncode == 3
+    assert judgevet("replay", "array.json", "--policy", "new.json", "--questions-file", "q.json").returncode == 0
 
 
 def test_junit_and_github_keep_users_text_as_text(folder):

@@ -49,7 +49,7 @@ def test_questions_are_values():
         ('{"q": {"type": "noul", "instructions": [NaN]}}', "NaN"),
         ("{}", "between 1 and"),
         ("[]", "must be a JSON object"),
-        ('{"q": ', "line 1, column 7"),
+        ('{\n"q": x}', "line 2, column 6"),
         pytest.param("[" * 100_000, "nested", id="deep"),
     ],
 )

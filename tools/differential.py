@@ -4,6 +4,7 @@ Usage: python -m tools.differential PEER_PYTHON. The same reader runs under both
 """
 
 import json
+import math
 import random
 import subprocess
 import sys
@@ -38,7 +39,7 @@ def generate(chance: random.Random) -> dict[str, Any]:
             criteria = LABELS[:count]
             predicate = {"score": chance.choice([bounds(count - 1), {"level": chance.randrange(count)}]), **floor}
             answer = [
-                min(count - 1, sum(level * share for level, share in enumerate(shares))),
+                min(count - 1, math.fsum(level * share for level, share in enumerate(shares))),
                 number(),
                 criteria,
                 shares,

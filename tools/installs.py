@@ -33,6 +33,11 @@ LOCAL_CLUSTER = (
     "cluster = LocalCluster(processes=False, protocol='tcp://', host='127.0.0.1', dashboard_address=None);"
     "sys.exit(subprocess.call([*sys.argv[1:], '--scheduler', cluster.scheduler_address]))"
 )
+WRITE_TABLES = (
+    "import openpyxl, pyarrow.csv, pyarrow.parquet;"
+    "pyarrow.parquet.write_table(pyarrow.csv.read_csv('examples/tickets.csv'), 'in.parquet');"
+    "book = openpyxl.Workbook(); book.active.append(['text']); book.active.append(['Hello']); book.save('in.xlsx')"
+)
 # For each extra: a script that does its main job, and a command that has to ask for it when it is absent.
 JOBS = {
     "": (
@@ -53,9 +58,7 @@ JOBS = {
         job,
     ),
     "tables": (
-        "python -c \"import openpyxl, pyarrow.csv as c, pyarrow.parquet as p; p.write_table(c.read_csv('examples/tickets.csv'),"
-        " 'in.parquet'); b = openpyxl.Workbook(); b.active.append(['id', 'text']); b.active.append(['x', 'y']); b.save('in.xlsx')\""
-        f" && judgevet batch in.parquet in.xlsx {ASK} {FAKE} --output tables.jsonl",
+        f'python -c "{WRITE_TABLES}" && judgevet batch in.parquet in.xlsx {ASK} {FAKE} --output tables.jsonl',
         f"judgevet batch in.parquet {ASK} --dry-run",
     ),
     "serve": (

@@ -57,7 +57,8 @@ def load_json(text: str) -> Any:
     try:
         return _decoder.decode(text.removeprefix("\ufeff"))
     except json.JSONDecodeError as error:
-        raise InputError(f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
+        line = f"line {error.lineno}, " if "\n" in text.strip() else ""
+        raise InputError(f"not valid JSON at {line}column {error.colno}: {error.msg}") from None
     except RecursionError:
         raise InputError(f"the JSON {TOO_DEEP}", kind="too_deep") from None
     except ValueError:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from io import StringIO
@@ -62,6 +62,17 @@ def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[str]:
                 raise InputError(f"a line is over the limit of {limits.size_text(limits.STATE_BYTES)}", kind="too_long")
         if rest:
             yield rest
+
+
+def whole_document(lines: Iterable[str]) -> str:
+    """For JSON that turned out not to be one value a line, and so has to be held in memory."""
+    text = StringIO()
+    for line in lines:
+        text.write(line)
+        if text.tell() > limits.STATE_BYTES:
+            limit = limits.size_text(limits.STATE_BYTES)
+            raise InputError(f"a JSON array is over the limit of {limit}; use JSON Lines", kind="too_long")
+    return text.getvalue()
 
 
 @contextmanager

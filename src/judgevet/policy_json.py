@@ -14,6 +14,7 @@ __all__ = ["dump_policy", "parse_policy", "policy_from_json", "policy_to_json"]
 
 FORMAT = 1
 
+_TOP = "the policy"
 _FLOORS = {"confidence": "min_confidence", "probability": "min_probability"}
 _BOUNDS = {"min": "minimum", "max": "maximum", "level": "level"}
 
@@ -51,9 +52,9 @@ def policy_to_json(policy: Policy | ValidatedPolicy) -> dict[str, Any]:
 
 def _policy(document: object) -> Policy:
     notes = ("version", "description", "$schema")
-    if members(document, "the policy").get("format", FORMAT) != FORMAT:
+    if members(document, _TOP).get("format", FORMAT) != FORMAT:
         raise InputError(f"format: this release reads policy format {FORMAT}; upgrade judgevet")
-    top = _fields(document, "the policy", ("rules",), (*notes, "certificate", "format"))
+    top = _fields(document, _TOP, ("rules",), (*notes, "certificate", "format"))
     for note in notes:
         check_json(top.get(note) if isinstance(top.get(note), str) else None, note)
     if not isinstance(top.get("$schema", ""), str) or type(top.get("format", FORMAT)) is not int:
@@ -126,7 +127,9 @@ def _fields(value: object, place: str, required: Collection[str], optional: Coll
     found = fields(value, place, required, optional, quote=False)
     for key, member in found.items():
         if member is None:  # the typed rules would take it for "no condition"
-            raise InputError(f"{place}.{key}: must not be null; give it a value, or leave it out")
+            raise InputError(
+                f"{place}.{key}: must not be null; give it a value, or leave it out".removeprefix(f"{_TOP}.")
+            )
     return found
 
 

@@ -1,8 +1,11 @@
 """Labels as people type them, read into the values that answers are compared with."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypeVar
 
 from judgevet.documents import suggestion
 from judgevet.errors import InputError
@@ -10,6 +13,7 @@ from judgevet.questions import Choice, Noul, Question, Questions
 from judgevet.state import state_text
 
 Label = bool | str | int
+_Meaning = TypeVar("_Meaning")
 
 _YES_NO: dict[str, Label] = {
     **dict.fromkeys(("yes", "y", "true", "t", "1"), True),
@@ -59,26 +63,33 @@ class LabelReader:
 class ExpectedReader:
     def __init__(self, questions: Questions) -> None:
         self._readers = {name: LabelReader(name, question) for name, question in questions.items()}
+        self._names = _unambiguous([(name, name) for name in questions])
 
     def read(self, expected: Mapping[str, Any]) -> dict[str, Any] | None:
         """Labels for other questions are kept as they are, unless the name looks like a slip."""
         labels = {}
-        for name, value in expected.items():
+        for typed, value in expected.items():
+            name = typed if typed in self._readers else self._names.get(_fold(str(typed)), typed)
             if name in self._readers:
                 value = self._readers[name].read(value)
-            elif hint := suggestion(name, self._readers.keys() - expected.keys(), closeness=0.8):
+            elif hint := _likely_slip(name, frozenset(self._readers.keys() - expected.keys())):
                 raise InputError(f"there is a label for {name!r:.40}, which is not a question{hint}")
             if value is not None and value != "":
                 labels[name] = value
         return labels or None
 
 
+@lru_cache(maxsize=1024)
+def _likely_slip(name: str, unlabelled: frozenset[str]) -> str:
+    return suggestion(name, unlabelled, closeness=0.8)
+
+
 def _fold(text: str) -> str:
     """Spreadsheets change case, and turn 2 into 2.0 or 2,0; people type spaces for underscores."""
-    folded = " ".join(text.replace("_", " ").casefold().split())
+    folded = " ".join(unicodedata.normalize("NFKC", text).replace("_", " ").casefold().split())
     return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", folded)
 
 
-def _unambiguous(spellings: list[tuple[str, Label]]) -> dict[str, Label]:
-    folded = [_fold(text) for text, _ in spellings]
-    return {text: label for text, (_, label) in zip(folded, spellings, strict=True) if folded.count(text) == 1}
+def _unambiguous(spellings: list[tuple[str, _Meaning]]) -> dict[str, _Meaning]:
+    uses = Counter(_fold(text) for text, _ in spellings)
+    return {_fold(text): meaning for text, meaning in spellings if uses[_fold(text)] == 1}

@@ -1,8 +1,9 @@
 """The records format: one JSON line a row, and a file beside it that says what was asked."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from msgspec import Raw, Struct
 from judgevet import limits
 from judgevet.documents import encode, fingerprint, load_json
 from judgevet.errors import InputError, located
-from judgevet.files import STDIN, PathLike, read_lines, read_text, replacing
+from judgevet.files import STDIN, PathLike, read_lines, read_text, replacing, whole_document
 from judgevet.questions import AnyQuestions, Question, as_questions
 
 FORMAT = 1
@@ -125,8 +126,9 @@ class Records:
         if isinstance(self._source, str | os.PathLike):
             lines = read_lines(self._source)
             first = next((line for line in lines if not line.isspace()), " ")
-            if first.strip() == "{":  # the gate's indented output
-                return iter([first + "".join(islice(lines, 1_000_000))])
+            if first.strip() == "{" or first.lstrip().startswith("["):  # the gate's indented output, or an export
+                document = load_json(whole_document(chain([first], lines)))
+                return map(json.dumps, document if isinstance(document, list) else [document])
             return chain([first], lines)
         return map(encode, self._source)
 

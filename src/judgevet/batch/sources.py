@@ -6,13 +6,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from judgevet import limits
 from judgevet.batch import tables
 from judgevet.batch.columns import Columns, RowMaker
 from judgevet.batch.rows import Row, as_row
 from judgevet.documents import RepeatedKeys, load_json
 from judgevet.errors import InputError, located
-from judgevet.files import STDIN, PathLike, printable, read_lines, read_state
+from judgevet.files import STDIN, PathLike, printable, read_lines, read_state, whole_document
 from judgevet.state import StateFormat, load_with_state
 
 
@@ -106,14 +105,9 @@ def _line_objects(lines: Iterable[str], name: str) -> Iterator[tuple[Any, str]]:
 
 
 def _document_objects(lines: Iterable[str], name: str) -> Iterator[tuple[Any, str]]:
-    kept, size = [], 0
-    for line in lines:
-        kept.append(line)
-        if (size := size + len(line)) > limits.STATE_BYTES:
-            limit = limits.size_text(limits.STATE_BYTES)
-            raise InputError(f"a JSON array is over the limit of {limit}; use JSON Lines", kind="too_long")
+    text = whole_document(lines)
     with located("write one row a line, or one array of rows"):
-        document = load_json("".join(kept))
+        document = load_json(text)
     for number, value in enumerate(document if isinstance(document, list) else [document], 1):
         yield value, f"{name}, row {number}"
 

@@ -115,7 +115,7 @@ from judgevet import NoulAnswer, SystemOneResponse, Usage
 class Mine:
     def system_one(self, state, questions, model):
         return SystemOneResponse("mine-" + model, Usage(), {name: NoulAnswer(0.9) for name in questions})
-instance = Mine()
+instance, twin = Mine(), Mine()
 """
 
 
@@ -127,6 +127,14 @@ def test_third_parties_add_providers(folder, name):
     write("mine-1.0.dist-info/entry_points.txt", "[judgevet.providers]\nmine = plugin:Mine\n")
     done = judgevet(*GATE, "--provider", name, "--model", "v2", env={"PYTHONPATH": "." if name == "mine" else ""})
     assert json.loads(done.stdout)["model"] == "mine-v2"
+
+
+def test_a_cache_tells_two_providers_of_one_class_apart(folder):
+    write("plugin.py", PLUGIN)
+    runs = [
+        judgevet(*GATE[:-1], "--provider", f"plugin:{name}", "--cache", "c.db") for name in ("instance", "twin", "twin")
+    ]
+    assert ["from the cache" in done.stdout for done in runs] == [False, False, True]
 
 
 def manifest(folder, **changes):

@@ -101,6 +101,7 @@ def test_a_bad_row_becomes_an_error_record_and_is_retried_next_time(service):
         ({"id": "r3", "state": "x"}, "line 41: the id 'r3' is also the id of row 4"),
         ({"state": "x", "expected": {"clear": "maybe"}}, "line 41: the label 'maybe'"),
         ({"state": "x", "expected": {"claer": True}}, "did you mean 'clear'"),
+        ({"state": "x", "evidence": {"images": [{"id": "a"}]}}, "takes no images"),
         ({"state": "x", "expectd": {"clear": True}}, "slip for 'expected'"),
     ],
 )
@@ -141,13 +142,15 @@ def test_an_interrupted_run_resumes_and_rebuys_only_what_was_in_flight(service, 
         assert (process.wait(20) not in (0, 3, 4), process.stdout.read()) == (True, b"")
     released.set()
     assert failure(judgevet("replay", "out.jsonl", "--policy", "p.json", "--json"))["kind"] == "unfinished"
+    piped = judgevet("replay", "-", *BATCH[2:6], "--json", stdin=(folder / "out.jsonl").read_text())
+    assert failure(piped)["kind"] == "unfinished"
     with open("out.jsonl", "a") as records:
         records.write('{"id":"r199","model":"jev-1')
     assert batch()[1]["pass"] == 200
     assert (ids(), len(service.requests)) == ([row["id"] for row in rows(200)], 204)
 
 
-@pytest.mark.parametrize("room", [20_000, 30_000])
+@pytest.mark.parametrize("room", [20_000, 33_000])
 def test_a_full_disk_loses_no_finished_answer(service, room):
     """The smaller limit is met while asking, the larger while writing the finished file."""
     write_lines("in.jsonl", rows(100))
@@ -167,9 +170,12 @@ def test_a_truncated_finished_file_is_unfinished_until_resumed(service, folder):
     (folder / "out.jsonl").write_bytes(whole[: len(whole) // 2])
     assert failure(judgevet("replay", "out.jsonl", "--policy", "p.json", "--json"))["kind"] == "unfinished"
     assert (batch()[1]["asked"], (folder / "out.jsonl").read_bytes()) == (3, whole)
+    (folder / "out.jsonl").write_bytes(whole.rstrip())
+    write_lines("in.jsonl", rows(6))
+    assert (batch()[1]["asked"], len(ids())) == (1, 6)
 
 
-@pytest.mark.parametrize("content", ["notes", "notes\n", '{"id": 1, "state": "an input file"}\n'])
+@pytest.mark.parametrize("content", ["notes", "notes\n", "\nnotes", '{"id": 1, "state": "an input file"}\n'])
 def test_a_file_that_is_not_ours_is_never_overwritten(service, folder, content):
     write_lines("in.jsonl", rows(2))
     write("out.jsonl", content)
@@ -181,6 +187,8 @@ def test_one_file_mixes_neither_questions_nor_models(service):
     write_lines("in.jsonl", rows(2))
     batch()
     assert "cannot mix models" in failure(judgevet(*BATCH, "--model", "other"))["error"]
+    elsewhere = service.url.replace("127.0.0.1", "localhost")
+    assert "cannot mix models" in failure(judgevet(*BATCH, "--base-url", elsewhere))["error"]
     write("q.json", {"clear": {"type": "noul", "instructions": "Is it very clear?"}})
     assert "other questions" in failure(judgevet(*BATCH))["error"]
     assert len(service.requests) == 2

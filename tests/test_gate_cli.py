@@ -84,6 +84,7 @@ def test_a_terminal_gets_colour_but_never_a_users_escape_codes(service, no_color
         ("--state-file", "q.json", "--state-file", "p.json", *GATE),
         ("--state-file", "-", "--questions-file", "-"),
         ("-", *GATE),
+        ("--PRIVATE is how it starts", *GATE),
         ("text", json.dumps(NOUL), "PRIVATE"),
         ("text", *GATE, "--provider", ""),
         ("text", *GATE, "--provider", "lcoal"),
@@ -98,7 +99,7 @@ def test_usage_errors_exit_2_before_any_request(service, arguments):
     assert "PRIVATE" not in error["error"]
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", [*COMMANDS, "--help", "--version", "--show-completion"])
 @pytest.mark.parametrize("rest", [GATE, (json.dumps(NOUL),), (json.dumps(NOUL), "--policy", "p.json")])
 def test_a_state_that_spells_a_command_never_exits_0(service, name, rest):
     assert judgevet(name, *rest).returncode in (1, 2)

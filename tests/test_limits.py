@@ -51,6 +51,10 @@ def test_a_million_brackets(folder, option):
     assert "64 levels" in capped(*(word for pair in files.items() for word in pair), "--json")
 
 
+def test_millions_of_empty_arrays(folder):
+    assert "opening brackets" in capped("--state-file", write("s", "[" + "[]," * 10_000_000 + "1]"), *GATE[1:])
+
+
 def test_too_many_questions_or_labels(folder):
     write("q.json", dict.fromkeys(map(str, range(50_000)), NOUL["clear"]))
     assert "1000 questions" in capped(*GATE)

@@ -100,6 +100,9 @@ def test_several_state_columns_make_an_object(folder):
         ("in.csv", b"id,text\n1,x\n", {"labels": {"clear": "label"}}, "no column 'label'"),
         ("in.csv", b"id,Tetx\n1,x\n", {"state_columns": ["text"]}, "did you mean 'Tetx'"),
         ("in.csv", b"id,channel,body\n1,mail,x\n2,text,y\n3,mail,z\n", {}, "no column 'state'"),
+        ("in.csv", b"id,note\n1,fine\n2,text\n3,more\n", {"state_columns": ["text"]}, "no column 'text'"),
+        ("in.csv", b"Some Name,card 4111 1111\n", {}, "no column 'state'. Name"),
+        ("in.tsv", b'id\ttext\n1\t"Great\n2\tswallowed\n3\t15"\n', {}, "line 2: a quoted cell runs on"),
         ("in.csv", b"text,state\nx,open\n", {}, "both 'state' and 'text'"),
         ("in.csv", b"text,text\nx,y\n", {}, "2 columns are called"),
         ("in.csv", b'id,text\n1,fine\n2,"open\n3,swallowed\n', {}, "line 3.*close each quoted cell"),
@@ -116,6 +119,26 @@ def test_what_is_ambiguous_or_wrong_names_its_cause(folder, name, content, optio
     (folder / name).write_bytes(content)
     with pytest.raises(InputError, match=says):
         read(name, **options)
+
+
+def test_a_missing_cell_or_an_uncalculated_formula_spoils_its_row(folder):
+    book = openpyxl.Workbook()
+    for row in (["subject", "body"], ["Hi", '=CONCAT("a", "b")'], ["Hi", "#NAME?"], ["Blank body"]):
+        book.active.append(row)
+    book.active["B4"].number_format = "0.0"
+    book.save("in.xlsx")
+    files = [
+        "in.xlsx",
+        write("in.csv", "subject,body\nHi\nHi,\n"),
+        write("in.jsonl", '{"subject": "Hi"}\n{"subject": "Hi", "body": ""}\n'),
+    ]
+    for name in files:
+        *spoilt, last = [state for _, state, _ in read(name, state_columns=["subject", "body"])]
+        assert (last["body"], {"'body' is missing" in error for error in spoilt}) == ("", {True})
+
+
+def test_a_row_that_reads_like_a_lone_header_is_kept(folder):
+    assert [state for _, state, _ in read(write("in.csv", "text\ntext\n"))] == ["text"]
 
 
 def test_an_unquoted_delimiter_spoils_its_row_instead_of_cutting_it(folder):
@@ -138,7 +161,7 @@ def test_labels_that_differ_only_in_case_are_not_guessed():
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(st.text('ab ,;\t|"\r\né\u2028', min_size=1).filter(str.strip), min_size=1), st.sampled_from(",;\t"))
+@given(st.lists(st.text('ab ,;|"\r\né\u2028', min_size=1).filter(str.strip), min_size=1), st.sampled_from(",;\t"))
 def test_any_text_survives_any_delimiter(folder, texts, delimiter):
     (folder / "in.csv").write_bytes(as_csv([["id", "text"], *enumerate(texts)], delimiter=delimiter).encode())
     assert [state for _, state, _ in read("in.csv")] == texts

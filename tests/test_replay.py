@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -47,7 +48,9 @@ def test_a_new_policy_costs_nothing_and_lists_what_changed(saved):
     changes = [(change["id"], change["from"], change["to"]) for change in json.loads(done.stdout)["changed"]]
     assert changes == [(1, "review", "fail"), (2, "review", "pass"), (3, "review", "pass")]
     assert (done.returncode, saved.requests) == (3, [])
-    assert "review -> pass  2" in judgevet("replay", "out.jsonl", "--policy", "new.json", "--against", "p.json").stdout
+    shown = judgevet("replay", "out.jsonl", "--policy", "new.json", "--against", "p.json").stdout
+    assert "review -> pass  2" in shown
+    assert "fail    5  clear: noul is 0.1, needs >= 0.65" in shown
 
 
 @pytest.mark.parametrize("sidecar", [True, False])
@@ -79,6 +82,21 @@ def test_other_tools_lines_are_checked_as_strictly_and_all_accounted_for(folder)
     summary = json.loads(done.stdout)
     assert (done.returncode, summary["rows"], summary["pass"], summary["scored"]["rows"]) == (1, 7, 2, 1)
     assert summary["unscored"] == {"missing_label": 1, "error": 5}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        reply(usage={"truncated": True}),
+        reply({**ANSWERS, "quality": {**ANSWERS["quality"], "score": 3}}),
+        reply({**ANSWERS, "quality": {"type": "score", "score": 2, "confidence": 0, "probabilities": {}}}),
+    ],
+)
+def test_a_reply_that_the_client_would_refuse_gives_no_verdict_here_either(record):
+    policy = policy_from_json(
+        {"rules": [{"question": "quality", "pass": {"score": {"min": 2}, "confidence": {"min": 0.1}}}]}
+    )
+    assert replay([reply(), record], policy, questions=QUESTIONS).outcomes == {"pass": 1, "error": 1}
 
 
 def test_wrong_passes_and_fails_follow_their_definitions():
@@ -116,7 +134,7 @@ def test_intervals_are_wilsons(count, total):
     )
 
 
-def test_the_review_queue_is_safe_to_open_and_reads_back_in_with_its_labels(saved):
+def test_the_review_queue_is_safe_to_open_and_reads_back_in_with_its_labels(saved, folder):
     export = (*REPLAY, "--input", "in.csv", "--only", "review", "--output", "queue.csv")
     for _ in range(2):
         assert judgevet(*export).returncode == 3
@@ -129,8 +147,13 @@ def test_the_review_queue_is_safe_to_open_and_reads_back_in_with_its_labels(save
         writer.writeheader()
         writer.writerows({**row, "expected.clear": "Yes"} for row in queue)
     assert "would erase" in failure(judgevet(*export, "--json"))["error"]
+    shutil.copy("queue.csv", "copy.csv")
     judgevet("batch", "queue.csv", "--questions-file", "q.json", "--output", "out.jsonl")
     assert ([record["expected"] for record in read_lines("out.jsonl")], saved.requests) == ([{"clear": True}] * 3, [])
+    again = (*REPLAY, "--input", "queue.csv", "--output", "copy.csv", "--json")
+    assert judgevet(*again).returncode == 4
+    write("copy.csv", (folder / "copy.csv").read_text().replace('"yes","review"', '"no","review"', 1))
+    assert "would erase" in failure(judgevet(*again))["error"]
     tune = ("tune", "out.jsonl", "--policy", "p.json", "--max-error", 0.5, "--output", "t.json", "--json")
     assert failure(judgevet(*tune))["kind"] == "not_random"
 
@@ -151,7 +174,9 @@ def test_exports_never_replace_someone_elses_file_or_pair_the_wrong_text(saved):
     assert (
         "not an earlier export" in failure(judgevet(*REPLAY, "--output", write("x.jsonl", "mine"), "--json"))["error"]
     )
-    failure(judgevet(*REPLAY, "--output", "out.jsonl", "--json"), 2)
+    assert "not an earlier export" in failure(judgevet(*REPLAY, "--output", "q.json", "--json"))["error"]
+    for own in ("out.jsonl", "out.jsonl.meta.json"):
+        failure(judgevet(*REPLAY, "--output", own, "--json"), 2)
     write("in.csv", "text\n" + "other\n" * 5)
     assert "--input" in failure(judgevet(*REPLAY, "--input", "in.csv", "--output", "e.csv", "--json"))["error"]
 

@@ -71,6 +71,40 @@ def test_both_bounds_hold_on_the_population_and_floors_only_tighten(population, 
     assert result.holdout.rows == 750
 
 
+def test_the_miss_bound_holds_when_misses_are_scattered_over_many_labels():
+    labels = [f"l{number}" for number in range(77)]
+    questions = {"q": {"type": "choice", "criteria": dict.fromkeys(labels)}}
+
+    def draw(count, chance):
+        for _ in range(count):
+            truth = "l0" if chance.random() < 0.5 else str(chance.choice(labels[1:]))
+            said = str(chance.choice(labels[1:])) if truth == "l0" and chance.random() < 0.15 else truth
+            shares = {said: 1.0} if said == truth else {said: 0.6, "l0": 0.4}
+            yield reply({"q": {"type": "choice", "choice": said, "probabilities": shares}}, expected={"q": truth})
+
+    policy, chance = (
+        policy_from_json({"rules": [{"question": "q", "pass": {"choice": "l0"}}]}),
+        np.random.default_rng(0),
+    )
+    tuned = tune(draw(400, chance), policy, max_error=0.1, max_miss=0.05, questions=questions).policy
+    assert replay(draw(3000, chance), tuned, questions=questions).scores.miss.value <= 0.05
+
+
+def test_one_answer_without_probabilities_does_not_switch_the_floor_off():
+    def answered(count, label, **more):
+        return [reply({"risk": {"type": "choice", "choice": "low", **more}}, expected={"risk": label})] * count
+
+    records = answered(300, "low", probabilities={"low": 1}) + answered(
+        99, "high", probabilities={"low": 0.6, "high": 0.4}
+    )
+    policy = policy_from_json({"rules": [{"question": "risk", "pass": {"choice": "low"}}]})
+    floors = [
+        tune(given, policy, max_error=0.05, holdout=0, questions=QUESTIONS).policy.rules[0].min_probability
+        for given in (records + answered(1, "low"), records[:300] + answered(99, "high"), answered(99, "low"))
+    ]
+    assert floors == [1, 0, None]
+
+
 def test_the_holdout_plays_no_part_and_order_and_repeats_do_not_matter():
     records = [{**record, "state_fingerprint": f"{number:032x}"} for number, record in enumerate(calibrated(1200))]
     first = tune(records, LOOSE, max_error=0.05, questions=QUESTIONS)
@@ -106,7 +140,7 @@ def test_a_shortfall_says_what_would_do():
     assert tune(alike(40, 0.99, True), LOOSE, max_error=few.shortfall.best, questions=NOUL).certified
     assert tune(alike(40 + few.shortfall.more_labels, 0.99, True), LOOSE, max_error=0.05, questions=NOUL).certified
     weak = tune(alike(900, 0.99, True) + alike(100, 0.99, False), LOOSE, max_error=0.05, questions=NOUL)
-    assert (weak.shortfall.more_labels, "too weak" in weak.sentences()[-1]) == (None, True)
+    assert (weak.shortfall.more_labels, "too weak" in weak.sentences()[2]) == (None, True)
     strict = policy_from_json(floor(0.9, review=0.5))
     missed = tune(alike(900, 0.99, True) + alike(200, 0.1, True), strict, max_error=0.05, max_miss=0.05, questions=NOUL)
     assert (missed.policy, missed.shortfall.bound) == (None, "miss")
@@ -120,6 +154,8 @@ def test_costs_choose_the_cheapest_bands_and_certify_nothing():
         assert (result.certified, result.policy.policy.certificate) == (False, None)
         return [result.fitted.count(outcome) for outcome in ("pass", "review", "fail")]
 
+    hopeless = tune(alike(80, 0.9, True) + alike(20, 0.9, False), LOOSE, costs=Costs(100, 1, 0.5), questions=NOUL)
+    assert hopeless.fitted.review.value == 1
     assert [bands(1, 10), bands(10, 1), bands(10, 10, 1), bands(10, 1, 5)] == [
         [200, 0, 100],
         [100, 0, 200],
@@ -136,6 +172,7 @@ def test_costs_choose_the_cheapest_bands_and_certify_nothing():
         ([*alike(99, 1, True), reply(model="other", expected={"clear": True})], LOOSE, "mix models"),
         ([{**r, "seen_in_training": True} for r in alike(99, 1, True)], LOOSE, "trained on these rows"),
         ([reply()], LOOSE, "no row has both"),
+        (alike(99, 1, True) + alike(9, 1, "unsure"), LOOSE, "'unsure' does not fit"),
         (
             alike(99, 1, True),
             policy_from_json({"rules": [{"question": "clear", "pass": {"noul": {"min": 0, "max": 1}}}]}),
@@ -199,6 +236,10 @@ def test_the_whole_loop_on_the_command_line(labelled, folder):
     assert json.loads((folder / "tuned.json").read_text())["certificate"]["provider"] == "typesafe"
     write("STATE.txt", "0.99")
     assert judgevet(*gate).returncode == 0
+    write("elsewhere.json", (folder / "tuned.json").read_text().replace('"typesafe"', '"local"'))
+    asked = len(labelled.requests)
+    assert "--provider" in failure(judgevet("text", *gate[2:4], "--policy", "elsewhere.json", "--json"))["error"]
+    assert len(labelled.requests) == asked
     check = judgevet("replay", "out.jsonl", "--policy", "tuned.json", "--check-certificate")
     assert (check.returncode, "was tuned on" in check.stdout) == (0, True)
 

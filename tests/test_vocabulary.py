@@ -83,7 +83,7 @@ def test_rounded_probabilities_are_kept_as_sent_but_wrong_sums_are_refused():
     rounded = dict(zip("abcdefghijk", [0.54, 0.39, 0.05, 0.01] + [0.0] * 7, strict=True))
     assert ChoiceAnswer("a", 0.5, rounded).probabilities == rounded
     with pytest.raises(ValueError, match="sum to 1"):
-        ChoiceAnswer("a", 0.5, {"a": 0.7, "b": 0.5})
+        ChoiceAnswer("a", 0.5, {"a": 0.7, "b": 0.5, **dict.fromkeys(map(str, range(75)), 0.0)})
 
 
 def test_numpy_numbers_become_plain_ones():

@@ -73,7 +73,7 @@ JOBS = {
 
 
 def uv(*arguments: object) -> None:
-    subprocess.run([sys.executable, "-m", "uv", "--quiet", "--native-tls", *map(str, arguments)], check=True)
+    subprocess.run([sys.executable, "-m", "uv", "--quiet", *map(str, arguments)], check=True)
 
 
 def requirements(extra: str) -> list[str]:

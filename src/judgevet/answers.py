@@ -136,6 +136,16 @@ def misfit(question: Question, answer: object) -> str | None:
     return "is missing" if answer is None else f"is not a {type_name(question)} answer"
 
 
+def self_contradiction(question: Question, answer: Answer | None) -> str | None:
+    """A further check on what a service sent: its score may leave the mean by what rounding explains, and no more."""
+    if not isinstance(answer, ScoreAnswer) or answer.probabilities is None:
+        return None
+    levels = len(question.criteria or ())
+    if abs(answer.score - expected_level(answer.probabilities)) <= ROUNDING * (1 + levels * (levels - 1) / 2):
+        return None
+    return "has a score that is not the mean of its probabilities"
+
+
 def check_response(response: object, questions: Questions) -> SystemOneResponse:
     """The response with one fitting answer to each question, in the questions' order."""
     if not isinstance(response, SystemOneResponse) or not isinstance(response.answers, Mapping):
@@ -201,6 +211,11 @@ def _settle_distribution(answer: ChoiceAnswer | ScoreAnswer, key_type: type) -> 
         if not isinstance(key, key_type):
             raise TypeError(f"probabilities must be keyed by {key_type.__name__}")
         total += share
-    if shares and abs(total - 1) > ROUNDING * (1 + len(shares) / 2):
-        raise ValueError("probabilities must sum to 1")
+    if not shares:
+        if confidence == 0 and answer.probabilities is not None:  # Vercel's way to say "not available"
+            force_setattr(answer, "confidence", None)
+    elif abs(total - 1) > ROUNDING:
+        rounded = len(shares) if total < 1 else sum(map(bool, shares.values()))  # no zero was rounded up
+        if abs(total - 1) > ROUNDING * (1 + rounded / 2):
+            raise ValueError("probabilities must sum to 1")
     force_setattr(answer, "probabilities", shares or None)

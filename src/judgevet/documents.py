@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -10,6 +11,8 @@ import msgspec
 from judgevet import limits
 from judgevet.errors import InputError
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_NOT_UNICODE = "is not valid Unicode text; save it as UTF-8"
 TOO_DEEP = f"is nested more than {limits.DEPTH} levels deep; flatten it"
 
 
@@ -54,6 +57,8 @@ encode = msgspec.json.Encoder(enc_hook=_spelling).encode
 
 
 def load_json(text: str) -> Any:
+    if len(text) > limits.CONTAINERS and text.count("[") + text.count("{") > limits.CONTAINERS:
+        raise InputError(f"the JSON has over {limits.CONTAINERS:,} opening brackets; split it", kind="too_long")
     try:
         return _decoder.decode(text.removeprefix("\ufeff"))
     except json.JSONDecodeError as error:
@@ -65,30 +70,36 @@ def load_json(text: str) -> Any:
         raise InputError("the JSON holds an integer too long to read; write it as a string") from None
 
 
-def check_json(value: object, place: str, depth: int = 0) -> None:
+def check_json(value: object, place: str) -> None:
     """Refuse what JSON cannot carry, which an encoder would silently turn into null or drop."""
+    if fault := _fault_in(value, 0):
+        path, cause, kind = fault
+        raise InputError(f"{place}{'' if kind == 'too_deep' else path} {cause}", kind=kind)
+
+
+def _fault_in(value: object, depth: int) -> tuple[str, str, str] | None:
+    """The path to the first fault, its cause and its kind."""
     if isinstance(value, str):
-        if not value.isascii():
-            try:
-                value.encode()
-            except UnicodeEncodeError:
-                raise InputError(f"{place} is not valid Unicode text; save it as UTF-8") from None
-    elif isinstance(value, Mapping | list | tuple):
-        if depth >= limits.DEPTH:
-            raise InputError(f"{place.partition('[')[0]} {TOO_DEEP}", kind="too_deep")
-        if isinstance(value, RepeatedKeys):
-            raise InputError(f"{place} repeats a key; keep one of the two", kind="repeated_key")
-        for key, member in value.items() if isinstance(value, Mapping) else enumerate(value):
-            if isinstance(key, str):
-                check_json(key, place)
-            elif type(key) is not int:
-                raise InputError(f"{place} has a key that is not a string")
-            check_json(member, f"{place}[{key!r:.40}]", depth + 1)
-    elif isinstance(value, float):
-        if not math.isfinite(value) and not isinstance(value, ExactNumber):
-            raise InputError(f"{place} is NaN or infinite, which JSON cannot carry; use null or a string")
-    elif value is not None and not isinstance(value, int):
-        raise InputError(f"{place} is a {type(value).__name__}, which JSON cannot carry; convert it first")
+        return None if value.isascii() or not _SURROGATE.search(value) else ("", _NOT_UNICODE, "input")
+    if value is None or isinstance(value, int):
+        return None
+    if isinstance(value, float):
+        finite = math.isfinite(value) or isinstance(value, ExactNumber)
+        return None if finite else ("", "is NaN or infinite, which JSON cannot carry; use null or a string", "input")
+    is_list = isinstance(value, list | tuple)
+    if not is_list and not isinstance(value, dict | Mapping):
+        return "", f"is a {type(value).__name__}, which JSON cannot carry; convert it first", "input"
+    if depth >= limits.DEPTH:
+        return "", TOO_DEEP, "too_deep"
+    if isinstance(value, RepeatedKeys):
+        return "", "repeats a key; keep one of the two", "repeated_key"
+    container: Any = value
+    for key, member in enumerate(container) if is_list else container.items():
+        if type(key) is not int and (not isinstance(key, str) or _fault_in(key, depth)):
+            return "", "has a key that is not text", "input"
+        if fault := _fault_in(member, depth + 1):
+            return f"[{key!r:.40}]{fault[0]}", fault[1], fault[2]
+    return None
 
 
 def members(value: object, place: str) -> Mapping[str, Any]:
@@ -108,7 +119,7 @@ def fields(
     for position, key in enumerate(found, 1):
         if key not in allowed:
             which = f"{key!r:.40}" if quote else f"(number {position})"
-            hint = suggestion(key, allowed) or f"; the fields are {', '.join(allowed)}"
+            hint = suggestion(key, allowed, 0.55) or f"; the fields are {', '.join(allowed)}"
             raise InputError(f"{place} has an unknown field {which}{hint}")
     for key in required:
         if key not in found:

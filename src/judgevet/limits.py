@@ -3,6 +3,7 @@
 MIB = 1 << 20
 
 DEPTH = 64
+CONTAINERS = 1_000_000  # objects and arrays in one JSON text; each takes some 30 times its size in memory
 STATE_BYTES = 32 * MIB
 DEFINITION_BYTES = 4 * MIB  # a questions file or a policy
 QUESTIONS = 1000

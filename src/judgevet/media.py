@@ -144,7 +144,10 @@ def check_evidence(evidence: ImageEvidence, questions: Questions) -> None:
 
 def check_capabilities(evidence: ImageEvidence, offer: MediaCapabilities) -> None:
     if not offer.image_types:
-        raise ProviderCapabilityError("this provider takes no images; choose one that does, or leave the evidence out")
+        raise ProviderCapabilityError(
+            "this provider takes no images (one that does has capabilities and system_one_media); "
+            "choose another, or leave the evidence out"
+        )
     if len(evidence.images) > offer.max_images:
         raise ProviderCapabilityError(f"there are {len(evidence.images)} images; the limit is {offer.max_images}")
     for image in evidence.images:

@@ -28,7 +28,7 @@ def parse_state(text: str, form: StateFormat | None = None) -> State:
         check_state(state)
     except InputError as error:
         # Any JSON reader would drop one value of a repeated key. As text, the model sees both.
-        if error.kind == "repeated_key" or (form is None and error.kind != "too_deep"):
+        if error.kind == "repeated_key" or (form is None and error.kind not in ("too_deep", "too_long")):
             return text
         raise
     return state

@@ -10,8 +10,7 @@ from typing import Any, Self
 
 from judgevet.answers import SystemOneResponse
 from judgevet.errors import JevServiceError, JudgevetError, ProviderUnavailableError, needs_extra
-from judgevet.providers import BatchPort, ProviderFactory, Reply, ask_many, model_for, provider_scope
-from judgevet.providers.wrapping import cache_identity
+from judgevet.providers import BatchPort, ProviderFactory, Reply, ask_many, batch_size_of, model_for, provider_scope
 from judgevet.questions import Questions
 from judgevet.state import State
 
@@ -98,8 +97,12 @@ def _release(run: str) -> None:
 
 def _describe(run: str, factory: ProviderFactory) -> tuple[str, str, int, int]:
     port, _ = _provider(run, factory)
-    batch_size = getattr(port, "batch_size", 64) if isinstance(port, BatchPort) else 0
-    return model_for(port, None), cache_identity(port), batch_size, getattr(port, "concurrency", 1)
+    return (
+        model_for(port, None),
+        getattr(port, "cache_identity", ""),
+        batch_size_of(port),
+        getattr(port, "concurrency", 1),
+    )
 
 
 def _ask(run: str, factory: ProviderFactory, states: Sequence[State], questions: Questions, model: str) -> list[Reply]:

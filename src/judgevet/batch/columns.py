@@ -12,6 +12,7 @@ from judgevet.state import StateFormat, parse_state
 
 LABEL_PREFIX = "expected."
 RESULT_COLUMN = "judgevet_result"
+NO_VALUE = "#NO VALUE!"  # a spreadsheet's error, or a formula that was never calculated
 SELECTION_COLUMN = "judgevet_selection"
 
 _DEFAULT_STATE_COLUMNS = ("state", "text")
@@ -71,7 +72,9 @@ class RowMaker:
         expected |= {question: cells.get(column) for question, column in self._labels.items()}
         row = Row(identity.strip() if isinstance(identity, str) else identity, "", expected, place, cells, True)
         row.selection = cells.get(self._selection) or None
-        parts = {name: cells.get(column) for name, column in self._state.items()}
+        parts = {name: cells.get(column, NO_VALUE) for name, column in self._state.items()}
+        if absent := [name for name, part in parts.items() if part == NO_VALUE]:
+            return row.fail(InputError(f"the cell {absent[0]!r} is missing, or is a formula with no saved value"))
         if all(part is None or not str(part).strip() for part in parts.values()):
             return row
         if len(parts) > 1:

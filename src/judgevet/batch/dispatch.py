@@ -14,7 +14,7 @@ from msgspec import Struct
 from judgevet import limits
 from judgevet.answers import check_response
 from judgevet.errors import JudgevetError, UsageError, declared
-from judgevet.providers import BatchPort, Reply, ask_many, is_async
+from judgevet.providers import Reply, ask_many, batch_size_of, is_async
 from judgevet.providers.retry import RetryPolicy
 from judgevet.questions import Questions
 from judgevet.state import State
@@ -30,6 +30,8 @@ _FATAL_KINDS = {
 _ROW_KINDS = {"input", "too_long", "too_deep", "blocked", "windows_disagree"}
 _FAILURES_IN_A_ROW = 50
 _EXCUSED_RATE_LIMITS = 50
+_FIRST_BATCH = 8
+_BATCH_SECONDS = 1.0
 _LONGEST_WAIT = 300
 
 
@@ -98,7 +100,7 @@ class Dispatcher:
             raise UsageError("--rate must be above 0")
         self.asked = 0
         self._port, self._questions, self._model, self._retry = port, questions, model, retry
-        self._batch_size: int = getattr(port, "batch_size", 64) if isinstance(port, BatchPort) else 1
+        self._batch_size: int = batch_size_of(port) or 1
         self._lanes: int = max(1, (concurrency or getattr(port, "concurrency", 1)) // self._batch_size)
         self._throttle = Throttle(self._lanes, rate)
         self._successes = self._failures_in_a_row = 0
@@ -111,8 +113,13 @@ class Dispatcher:
         ask = self._asker(None if may_block and self._lanes == 1 else threads)
 
         async def lane() -> None:
-            while self._failure is None and (batch := list(islice(jobs, self._batch_size))):
+            size = min(_FIRST_BATCH, self._batch_size)
+            while self._failure is None and (batch := list(islice(jobs, size))):
+                began = time.monotonic()
                 await self._settle(batch, ask, deliver)
+                # Batches that take about a second keep the progress moving, and Ctrl-C quick and cheap.
+                quick = time.monotonic() - began < _BATCH_SECONDS
+                size = min(self._batch_size, 2 * size if quick else max(_FIRST_BATCH, size // 2))
 
         lanes = [asyncio.create_task(lane()) for _ in range(self._lanes)]
         try:

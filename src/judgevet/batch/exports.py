@@ -17,11 +17,16 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from judgevet import limits
+from judgevet.batch.columns import RESULT_COLUMN
 from judgevet.batch.records import Meta, read_meta, write_meta
 from judgevet.batch.scoring import RowResult, Sink
 from judgevet.batch.spreadsheet import write_csv
 from judgevet.errors import OutputError, UsageError
-from judgevet.files import PathLike, printable, replacing
+from judgevet.files import PathLike, printable, reading, replacing
+
+# By these an earlier export is known, which may be replaced.
+_SIGNATURES = {"csv": RESULT_COLUMN.encode(), "json": rb'^\[(\]|\n\{"id":)', "xml": b'<testsuite name="judgevet"'}
 
 
 class Export(Struct, frozen=True):
@@ -41,6 +46,15 @@ class Export(Struct, frozen=True):
             raise UsageError(f"cannot tell the format of {self.path}; end its name in .csv, .json, .jsonl or .xml")
         if not set(self.only) <= {"pass", "review", "fail", "error"}:
             raise UsageError("--only takes pass, review, fail or error")
+
+        if os.path.isfile(self.path) and os.path.getsize(self.path) and not self._is_earlier_export():
+            raise OutputError(f"{self.path} exists and is not an earlier export; give another name")
+
+    def _is_earlier_export(self) -> bool:
+        if self.writer_name == "jsonl":
+            return (meta := read_meta(self.path)) is not None and meta.replayed
+        with reading(self.path) as file:
+            return re.search(_SIGNATURES.get(self.writer_name, b""), file.read(limits.MIB)) is not None
 
     @property
     def writer_name(self) -> str:
@@ -89,9 +103,6 @@ def _selecting(export: Export, meta: Meta) -> Sink:
 
 
 def _records(path: PathLike, meta: Meta) -> Sink:
-    existing = read_meta(path)
-    if os.path.isfile(path) and os.path.getsize(path) and not (existing and existing.replayed):
-        raise OutputError(f"{path} exists and is not an earlier export; give another name")
     rows = 0
     with replacing(path) as file:
         while (result := (yield)) is not None:

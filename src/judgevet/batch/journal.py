@@ -9,7 +9,7 @@ import glob
 import os
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -48,6 +48,7 @@ class Journal:
         """Read what is saved, and refuse a file that is not ours or holds another run's answers. Nothing is written."""
         self.path = Path(os.path.realpath(path))
         self.model: str | None = None
+        self.set_aside = 0
         self.failed_before: set[int] = set()
         self._name = os.fspath(path)
         self._meta = meta
@@ -56,6 +57,7 @@ class Journal:
         # Where each state's line starts, counting the spare file and the records as one. Ints halve the memory.
         self._offsets: dict[int, int] = {}
         self._start = self._load(self._spare_path, 0)
+        self._last_line = b""
         self._end = self._load(self.path, self._start)
         self._check_model(read_meta(self.path))
 
@@ -75,6 +77,8 @@ class Journal:
                 self._file = stack.enter_context(open(self.path, "ab", 0, opener=open_private))
                 self._file.truncate(self._end - self._start)
                 self.path.chmod(0o600)
+                if self._last_line[-1:] not in b"\n":
+                    self._end += self._file.write(b"\n")
             yield
 
     def append(self, record: Record) -> None:
@@ -116,9 +120,11 @@ class Journal:
     def _set_aside_untaken(self) -> None:
         """The spare file only grows, and is synced before the records are swapped, so no crash can lose an answer."""
         untaken = [offset for offset in self._offsets.values() if offset >= self._start]
+        self.set_aside = len(untaken)
         if untaken:
             with open(self._spare_path, "ab", opener=open_private) as spare:
                 spare.truncate(self._start)
+                spare.write(b"\n" * bool(self._start))  # in case the last line lacks its ending; a blank one is skipped
                 spare.writelines(map(self._line_at, untaken))
                 spare.flush()
                 os.fsync(spare.fileno())
@@ -129,16 +135,20 @@ class Journal:
             return offset
         with writing(self._name), open(path, "rb") as file:
             for number, line in enumerate(iter(lambda: file.readline(limits.STATE_BYTES), b""), 1):
-                if not line.endswith(b"\n") and self._is_torn(line, first=number == 1):
+                if not line.endswith(b"\n") and self._is_torn(line):
                     break
                 if not line.isspace():
                     self._index(line.removeprefix(BOM_UTF8), number, offset + line.startswith(BOM_UTF8) * 3)
                 offset += len(line)
+                self._last_line = line
         return offset
 
-    def _is_torn(self, line: bytes, first: bool) -> bool:
-        """A crash leaves part of a line. As the only line, that is ours only if our file lies beside it."""
-        return len(line) < limits.STATE_BYTES and (not first or meta_path(self.path).exists())
+    def _is_torn(self, line: bytes) -> bool:
+        """A crash leaves part of a line. It is ours only after a record of ours, or beside our own file."""
+        with suppress(ValueError, RecursionError):
+            decode_record(line)
+            return False  # whole, but for its line ending
+        return len(line) < limits.STATE_BYTES and bool(self._offsets or meta_path(self.path).exists())
 
     def _index(self, line: bytes, number: int, offset: int) -> None:
         try:
@@ -162,11 +172,12 @@ class Journal:
         if self.model is None or before is None or self._meta.model is None:
             return
         now = self._meta
+        sources = [(before.provider, now.provider), (before.server, now.server)]
         if now.model == self.model:  # pinned to what the alias meant; the alias stays valid for a later run
             now.model = before.model
-        other_provider = None not in (before.provider, now.provider) and before.provider != now.provider
-        if other_provider or before.model not in (None, now.model):
+        if any(None not in pair and pair[0] != pair[1] for pair in (*sources, (before.model, now.model))):
+            source = before.server or before.provider or "its provider"
             raise InputError(
-                f"{self._name} holds answers from {self.model!r} by {before.provider or 'another provider'}, and one "
+                f"{self._name} holds answers from {self.model!r} at {source}, and one "
                 f"file cannot mix models; ask for that one, or {_ELSEWHERE}"
             )

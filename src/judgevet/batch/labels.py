@@ -56,7 +56,7 @@ class LabelReader:
         if label is None or (type(value) is int and type(label) is int):
             known = [known for kind, known in self._exact if kind is str]
             hint = suggestion(text, known) or f"; write {self._wanted}"
-            raise InputError(f"the label {text!r:.40} does not fit the question {self._name!r}{hint}")
+            raise InputError(f"the label {text!r:.40} does not fit the question {self._name!r}{hint}", kind="label")
         return label
 
 

@@ -35,6 +35,7 @@ class Record(Struct, omit_defaults=True, gc=False):
     questions_fingerprint: str | None = None
     seen_in_training: bool = False
     selection: str | None = None
+    unfinished: bool = False  # so that a run's lines say so without the file beside them
 
 
 decode_record = msgspec.json.Decoder(Record).decode
@@ -50,6 +51,7 @@ class Meta(Struct, kw_only=True):
     rows: int | None = None
     provider: str | None = None
     model: str | None = None
+    server: str | None = None
     replayed: bool = False
     gate_options: dict[str, str] = {}
     questions: dict[str, Any]
@@ -95,7 +97,10 @@ class Records:
             self.questions: dict[str, Question] = as_questions(self.meta.questions)
             _require_same_wording(given or {}, self.questions)
         elif given is None:
-            raise InputError("RECORDS: no .meta.json file lies beside it; give its questions with --questions-file")
+            raise InputError(
+                "RECORDS: no .meta.json file lies beside it. For saved answers, give their questions with "
+                "--questions-file; for rows that are not judged yet, run judgevet batch first"
+            )
         else:
             self.questions = given
 
@@ -112,6 +117,8 @@ class Records:
                         continue
                     record = Record(error=f"record {count + 1} cannot be read: {error}", kind="input")
                 count += 1
+                if record.unfinished:
+                    raise _unfinished()
                 if record.questions_fingerprint not in wording:
                     raise InputError(f"record {count} answers questions of another wording; use those, or batch again")
                 if record.id is None:
@@ -143,4 +150,4 @@ def _require_same_wording(given: Mapping[str, Question], saved: Mapping[str, Que
 
 
 def _unfinished() -> InputError:
-    return InputError("RECORDS: the file is unfinished; run the same batch command again", kind="unfinished")
+    return InputError("the records file is unfinished; run the same batch command again", kind="unfinished")

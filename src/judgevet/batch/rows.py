@@ -56,6 +56,8 @@ def as_row(value: object, place: str = "") -> Row:
     row = Row(value.get("id"), value.get("state", ""), value.get("expected"), place)
     if others := [key for key in value if key not in _FIELDS]:
         row.columns = {key: value[key] for key in others}
+        if isinstance(evidence := value.get("evidence"), Mapping) and "images" in evidence:
+            raise InputError(f"{place}: a batch takes no images; judge such rows one by one, with --evidence-file")
         for field in _FIELDS:
             if field not in value and (slips := [key for key in others if _is_slip(key, field)]):
                 raise InputError(f"{place}: the field {slips[0]!r:.40} looks like a slip for {field!r}; rename it")
@@ -86,7 +88,7 @@ class RowChecker:
                 row.expected = self._labels.read(row.expected)
                 check_json(row.expected, "expected")
         except InputError as error:
-            raise InputError(f"{row.place}: {error}") from None
+            raise InputError(f"{row.place}: {error}", kind=error.kind) from None
         if row.error is None:
             try:
                 require_content(row.state)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncIterable, Callable, Coroutine, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -137,6 +138,7 @@ class BatchRun:
             provider=options.get("provider"),
             gate_options=options.get("gate_options", {}),
             model=model,
+            server=_server_of(port),
             questions=questions,
             policy=policy_to_json(policy) if policy else None,
         )
@@ -153,7 +155,7 @@ class BatchRun:
                 file.write(result.to_line())
                 tally.add(result)
         summary = tally.summary()
-        summary.asked = self._dispatcher.asked
+        summary.asked, summary.set_aside = self._dispatcher.asked, self._journal.set_aside
         return summary
 
     def _jobs(self) -> Iterator[Job]:
@@ -166,7 +168,9 @@ class BatchRun:
 
     def _save(self, job: Job, reply: Reply) -> None:
         journal = self._journal
-        record = Record(job.id, state_fingerprint=job.fingerprint, questions_fingerprint=journal.wording)
+        record = Record(
+            job.id, state_fingerprint=job.fingerprint, questions_fingerprint=journal.wording, unfinished=True
+        )
         if isinstance(reply, JudgevetError):
             record.error, record.kind = printable(str(reply)) or reply.kind, reply.kind
         else:
@@ -191,7 +195,7 @@ class BatchRun:
                 record = self._journal.take(fingerprint)
             else:
                 record = Record(error=row.error, kind=row.kind, questions_fingerprint=self._journal.wording)
-            record.id, record.selection = row.id, row.selection
+            record.id, record.selection, record.unfinished = row.id, row.selection, False
             record.expected = None if row.expected is None else dict(row.expected)
             result = self._scorer.score(record)
             result.row = row
@@ -212,6 +216,12 @@ def run_coroutine(work: Coroutine[Any, Any, None]) -> None:
             finally:
                 loop.call_soon_threadsafe(task.cancel)
     return asyncio.run(work)
+
+
+def _server_of(port: Port) -> str | None:
+    """A remote provider's host. Another may give the same model name to another model."""
+    found = re.search(r"://(\[.*?\]|[^:/]+)", getattr(port, "cache_identity", ""))
+    return found[1] if found else None
 
 
 def _require_rows(count: int) -> None:

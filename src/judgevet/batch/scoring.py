@@ -1,5 +1,6 @@
 """A policy applied to a record, and its outcome set against the labels. This is the model behind every output."""
 
+import re
 from collections.abc import Generator
 from functools import lru_cache
 from itertools import product
@@ -8,7 +9,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import msgspec
 from msgspec import Raw, Struct
 
-from judgevet.answers import Answer, ChoiceAnswer
+from judgevet.answers import Answer, ChoiceAnswer, self_contradiction
 from judgevet.batch.labels import Label, LabelReader
 from judgevet.batch.records import ABSENT, Record
 from judgevet.batch.rows import Row
@@ -22,6 +23,8 @@ Outcome = Literal["pass", "review", "fail", "error", "answered"]
 
 decode_answer = msgspec.json.Decoder(Answer).decode
 _MEMO_BYTES = 8 << 20
+_TRUNCATED = re.compile(rb'"truncated"\s*:\s*true')
+_Key = tuple[bytes, object, type, bool]
 
 
 class Standing(NamedTuple):
@@ -43,6 +46,13 @@ class Mark(Struct, frozen=True, gc=False):
     @property
     def report(self) -> RuleReport:
         return evaluate_rule(self.bound, self.answer)
+
+    @property
+    def shortfall(self) -> str:
+        """What kept the rule from passing, for people."""
+        values = ((clause, clause.read(self.answer)) for clause in self.bound.clauses)
+        unmet = (f"{c.measure} is {c.shown(value)}, needs {c.requirement}" for c, value in values if not c.holds(value))
+        return f"{self.bound.name}: {' and '.join(unmet)}"
 
 
 class RowResult(Struct, gc=False):
@@ -73,8 +83,7 @@ class RowResult(Struct, gc=False):
     @property
     def detail(self) -> str:
         """Why the row did not pass."""
-        unmet = (f"{mark.bound.name}: {mark.report.detail}" for mark in self.marks if mark.standing.outcome != "pass")
-        return self.error or "; ".join(unmet)
+        return self.error or "; ".join(mark.shortfall for mark in self.marks if mark.standing.outcome != "pass")
 
     @property
     def unscored(self) -> str | None:
@@ -115,8 +124,11 @@ class Scorer:
     def score(self, record: Record) -> RowResult:
         """A fault of one row is in its result. A stale certificate raises, since it is not the row's fault."""
         answers = record.answers
-        if answers is None or (record.error is not None and record.questions_fingerprint is None):
+        foreign = record.questions_fingerprint is None  # a service's reply that our client has not checked
+        if answers is None or (foreign and record.error is not None):
             return RowResult(record, [], record.error or "the record holds no answers", record.kind or "response")
+        if foreign and _TRUNCATED.search(bytes(record.usage)):
+            return RowResult(record, [], "the service cut the state short", "too_long")
         if self._certificate is not None:
             self._certificate.check_model(record.model or "an unnamed model")
         expected = record.expected or {}
@@ -125,31 +137,33 @@ class Scorer:
             for marker in self._markers:
                 label = expected.get(marker.name)
                 # Hosted answers have two decimals, so most have been seen before. The type tells true from 1.
-                key = (bytes(answers.get(marker.name, b"")), label, type(label))
+                key = (bytes(answers.get(marker.name, b"")), label, type(label), foreign)
                 marks.append(marker.memo.get(key) or marker.mark(key))
         except (PolicyAnswerError, InputError) as error:
             return RowResult(record, [], str(error), error.kind)
         except TypeError:
-            return RowResult(record, [], "a label must be text, a number, true or false", "input")
+            return RowResult(record, [], "a label must be text, a number, true or false", "label")
         return RowResult(record, marks)
 
 
 class _Marker:
     def __init__(self, bound: BoundRule) -> None:
         self.name = bound.name
-        self.memo: dict[tuple[bytes, object, type], Mark] = {}
+        self.memo: dict[_Key, Mark] = {}
         self._memo_room = _MEMO_BYTES
         self._bound = bound
         self._labels = LabelReader(bound.name, bound.question)
         self._meaning = lru_cache(1024, typed=True)(self._meaning_of)
 
-    def mark(self, key: tuple[bytes, object, type]) -> Mark:
-        sent, typed, _ = key
+    def mark(self, key: _Key) -> Mark:
+        sent, typed, _, foreign = key
         try:
             answer: Any = decode_answer(sent) if sent else None
         except (msgspec.DecodeError, RecursionError) as error:
             raise PolicyAnswerError(f"the answer to {self.name!r} is not valid ({error})") from None
         report = evaluate_rule(self._bound, answer, False)
+        if foreign and (fault := self_contradiction(self._bound.question, answer)):
+            raise PolicyAnswerError(f"the answer to {self.name!r} {fault}, so there is no verdict")
         label, standings = self._meaning(typed)
         mislabelled = type(answer) is ChoiceAnswer and answer.choice != label
         mark = Mark(self._bound, answer, label, standings[report.passed, report.result, mislabelled])

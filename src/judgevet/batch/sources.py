@@ -6,8 +6,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from judgevet.batch import tables
+from judgevet.batch.binary_tables import parquet_rows, workbook_rows
 from judgevet.batch.columns import Columns, RowMaker
+from judgevet.batch.delimited import delimited_rows
 from judgevet.batch.rows import Row, as_row
 from judgevet.documents import RepeatedKeys, load_json
 from judgevet.errors import InputError, located
@@ -35,9 +36,9 @@ def read_rows(
         with located(name):
             match Path(path).suffix.lower():
                 case ".xlsx" | ".xlsm":
-                    yield from tables.workbook_rows(path, columns, name, sheet)
+                    yield from workbook_rows(path, columns, name, sheet)
                 case ".parquet" | ".pq":
-                    yield from tables.parquet_rows(path, columns, name)
+                    yield from parquet_rows(path, columns, name)
                 case ".xls" | ".ods" | ".numbers" | ".gz" | ".zip":
                     raise InputError("this kind of file is not read; save it as CSV or xlsx")
                 case suffix:
@@ -89,7 +90,7 @@ def _text_rows(lines: Iterator[str], suffix: str, columns: Columns, name: str) -
         return _object_rows(_document_objects(lines, name), columns)
     if suffix in (".jsonl", ".ndjson") or (first.startswith("{") and suffix not in (".csv", ".tsv")):
         return _object_rows(_line_objects(lines, name), columns)
-    return tables.delimited_rows(lines, columns, name)
+    return delimited_rows(lines, columns, name)
 
 
 def _line_objects(lines: Iterable[str], name: str) -> Iterator[tuple[Any, str]]:

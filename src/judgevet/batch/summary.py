@@ -97,7 +97,10 @@ class Change(Struct, frozen=True, gc=False, rename={"was": "from", "now": "to"})
 
 
 class Summary(Struct):
-    """`examples` are the first rows that did not pass. It is true only when every row passed a policy."""
+    """`examples` are the first rows that did not pass. It is true only when every row passed a policy.
+
+    After a batch, `asked` counts the states that were asked about, and `set_aside` the answers moved to the spare file.
+    """
 
     outcomes: Counter[Outcome] = field(default_factory=Counter)
     labelled: bool = False
@@ -107,6 +110,7 @@ class Summary(Struct):
     examples: list[RowResult] = []
     changed: list[Change] | None = None
     asked: int | None = None
+    set_aside: int = 0
 
     @property
     def rows(self) -> int:

@@ -40,7 +40,7 @@ class Certificate(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_
             )
         if model != self.model:
             raise PolicyAnswerError(
-                f"the answers come from {model!r}, but the policy was certified for another model, {STALE}; "
-                "or pin the certificate's model with --model",
+                f"the answers come from {model!r}, but the policy was certified for another model. "
+                f"Give --model the certificate's model, or its folder; with this one, {STALE.removeprefix('so ')}",
                 kind="certificate",
             )

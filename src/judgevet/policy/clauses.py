@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import partial
+from itertools import count
 from operator import attrgetter, eq, ge, le
 from typing import Any
 
@@ -21,6 +22,13 @@ class Clause(Struct, frozen=True):
     requirement: str
     bound: float | None = None
     quote: str = ""
+
+    def shown(self, value: Any) -> Any:
+        """For people: few digits, but enough to stay on the value's own side of the bound. 0.7996 is never 0.8."""
+        if (bound := self.bound) is None:
+            return f"{self.quote}{value}{self.quote}"
+        near = (round(value, digits) for digits in count(3))
+        return next(n for n in near if (n > bound, n < bound) == (value > bound, value < bound))
 
 
 def clauses_of(rule: Rule) -> tuple[Clause, ...]:

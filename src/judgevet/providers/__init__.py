@@ -1,7 +1,7 @@
 """What a provider is, and who closes it.
 
-One method makes a provider. It may also offer `default_model`, `concurrency` (how many calls it takes at once; one
-where it does not say), `cache_identity` (text that changes when its answers would), batches (BatchPort) and images
+One method makes a provider. It may also offer `default_model`, `concurrency` (how many calls it takes at once),
+ `cache_identity` (text that changes when its answers would), batches (BatchPort) and images
 (judgevet.media.MediaSystemOnePort).
 """
 
@@ -68,6 +68,11 @@ AsyncProviderFactory = Callable[[], AbstractAsyncContextManager[AsyncSystemOnePo
 
 def model_for(port: object, model: str | None) -> str:
     return model or getattr(port, "default_model", DEFAULT_MODEL)
+
+
+def batch_size_of(port: object) -> int:
+    """0 for a provider that takes no batches."""
+    return getattr(port, "batch_size", 64) if isinstance(port, BatchPort) else 0
 
 
 def is_async(port: SystemOnePort | AsyncSystemOnePort) -> bool:

@@ -8,7 +8,14 @@ from judgevet.answers import SystemOneResponse
 from judgevet.documents import encode
 from judgevet.errors import JudgevetError, declared
 from judgevet.media import ImageEvidence, MediaCapabilities, call_port, capabilities_of
-from judgevet.providers import AsyncSystemOnePort, BatchPort, SystemOnePort, ask_many, is_async, model_for
+from judgevet.providers import (
+    AsyncSystemOnePort,
+    SystemOnePort,
+    ask_many,
+    batch_size_of,
+    is_async,
+    model_for,
+)
 from judgevet.questions import Questions
 from judgevet.state import State
 
@@ -24,7 +31,7 @@ class SharedPort:
         self.default_model = model_for(port, model)
         self._port: Any = port
         self._is_async = is_async(port)
-        self._batch_size: int = getattr(port, "batch_size", 64) if isinstance(port, BatchPort) else 0
+        self._batch_size: int = batch_size_of(port)
         self._threads = ThreadPoolExecutor(1 if self._batch_size else getattr(port, "concurrency", _THREADS))
         self._queues: dict[bytes, tuple[Questions, str, _Waiting]] = {}
         self._worker: asyncio.Task[None] | None = None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypedDict, Unpack
 from msgspec.structs import replace
 
 from judgevet.answers import SystemOneResponse, check_response
-from judgevet.errors import JudgevetError
+from judgevet.errors import ConfigurationError, JudgevetError
 from judgevet.media import ImageEvidence, MediaCapabilities, call_port, capabilities_of
 from judgevet.providers import AsyncSystemOnePort, BatchPort, Reply, SystemOnePort, ask_many, model_for
 from judgevet.providers.audit import AuditSink, audit_layer
@@ -29,6 +29,7 @@ class Wrappers(TypedDict, total=False):
     redactor: StateRedactor | None
     audit: AuditSink | None
     cache: "AnswerCache | None"
+    cache_identity: str | None
     spend_cap: SpendCap | None
 
 
@@ -79,9 +80,12 @@ class _Wrapper(Layered):
     def __init__(self, port: Any, **wrappers: Unpack[Wrappers]) -> None:
         self._port = port
         cache, spend_cap = wrappers.get("cache"), wrappers.get("spend_cap")
+        identity = " ".join(filter(None, [wrappers.get("cache_identity"), getattr(port, "cache_identity", None)]))
+        if cache and not identity:
+            raise ConfigurationError("a cache must tell providers apart; pass cache_identity, a name for this one")
         self._steps = chain(
             *outer_layers(wrappers.get("redactor"), wrappers.get("audit")),
-            partial(cache.layer, cache_identity(port)) if cache else None,
+            partial(cache.layer, identity) if cache else None,
             spend_cap.layer if spend_cap else None,
             last=_ask,
         )
@@ -130,10 +134,6 @@ def wrap(port: SystemOnePort, **wrappers: Unpack[Wrappers]) -> WrappedPort:
 
 def async_wrap(port: AsyncSystemOnePort, **wrappers: Unpack[Wrappers]) -> AsyncWrappedPort:
     return AsyncWrappedPort(port, **wrappers)
-
-
-def cache_identity(port: object) -> str:
-    return getattr(port, "cache_identity", f"{type(port).__module__}.{type(port).__qualname__}")
 
 
 def _ask(call: Call) -> Steps:

@@ -45,7 +45,7 @@ class CertificateCheck(Struct, frozen=True):
         for name, share in self.shares.items():
             bound = percent(self.certificate.bounds[name])
             facts = f"the bound is {bound}, p = {self.p_values[name]:.2g}"
-            words.append(f"{share.count:,} of {share.total:,} {MEANINGS[name].removeprefix('of ')} ({facts}).")
+            words.append(f"{share.count:,}/{share.total:,} {MEANINGS[name]} ({facts}).")
         if self.tuned_on:
             words.append("This is, or includes, the data that the policy was tuned on, so it is no fresh evidence.")
         return words

@@ -12,14 +12,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from judgevet.answers import ChoiceAnswer, ScoreAnswer
-from judgevet.policy import ChoiceRule, In, NotIn, NoulRule, Rule, ScoreRule
+from judgevet.policy import ChoiceRule, NotIn, NoulRule, Rule, ScoreRule
 from judgevet.policy.clauses import clauses_of, probability
 from judgevet.policy.validation import BoundRule
 from judgevet.tuning.bound import Flags, Floats
 
+_OTHER_LABEL_TRUST = 0.25
+
 
 class Dial(Protocol):
-    def read(self, answer: Any) -> Any: ...
+    def read(self, answer: Any) -> float: ...
 
     def trust(self, readings: Floats) -> Floats: ...
 
@@ -36,7 +38,7 @@ class Floor:
         self._has_floor = not isinstance(rule, ScoreRule) or any(map(rule.accepts, range(levels)))
 
     def read(self, answer: Any) -> float:
-        """Higher is safer. NaN stands for a rule that has no floor to raise, for want of probabilities."""
+        """Higher is safer. NaN stands for an answer with nothing to put a floor on."""
         for clause in self._clauses:
             if not clause.holds(clause.read(answer)):
                 return -math.inf
@@ -46,45 +48,41 @@ class Floor:
         return math.nan if measure is None else min(1.0, measure)
 
     def trust(self, readings: Floats) -> Floats:
-        if np.isnan(readings).any():
-            return np.where(readings == -math.inf, -math.inf, 1.0)
-        return readings + 1 if self._from_above else readings
+        """Under a floor, an answer without probabilities has no verdict. Where none has any, there is no floor."""
+        unknown = -math.inf if np.isfinite(readings).any() else 1.0
+        return np.where(np.isnan(readings), unknown, readings + self._from_above)
 
     def rule_keeping(self, readings: Floats, kept: Flags) -> Rule:
         dropped = readings[~kept & np.isfinite(readings)]
-        if not len(dropped) or not kept.any():
+        if len(dropped):
+            strictest = 0.0 if self._from_above else 1.0
+            floor = _shortest_decimal(float(dropped.max()), float(readings[kept].min(initial=strictest)))
+        elif np.isnan(readings[~kept]).any():
+            floor = getattr(self._rule, "min_probability", None) or 0.0
+        else:
             return self._rule
-        floor = _shortest_decimal(float(dropped.max()), float(readings[kept].min()))
         if not isinstance(self._rule, NoulRule):
             return replace(self._rule, min_probability=floor)
         return replace(self._rule, maximum=abs(floor)) if self._from_above else replace(self._rule, minimum=floor)
 
 
-class MoreLabels:
-    """Widens a Choice rule to further labels, first those that the model most confuses with the accepted ones."""
+class AnyLabel:
+    """Reviews the labels that a Choice rule accepts, or else all labels.
 
-    def __init__(self, rule: ChoiceRule, labels: list[str]) -> None:
+    Nothing in between is safe: a list of labels picked from the sample would only memorise where its misses fell.
+    """
+
+    def __init__(self, rule: ChoiceRule) -> None:
         self._rule = rule
-        self._labels = labels
-        self._positions = {label: position for position, label in enumerate(labels)}
-        self._accepted = [label for label in labels if rule.accepts(label)]
 
-    def read(self, answer: ChoiceAnswer) -> tuple[int, float]:
-        shares = answer.probabilities or {}
-        accepted = 1.0 if self._rule.accepts(answer.choice) else sum(shares.get(label, 0) for label in self._accepted)
-        return self._positions[answer.choice], accepted
+    def read(self, answer: ChoiceAnswer) -> float:
+        return 1.0 if self._rule.accepts(answer.choice) else _OTHER_LABEL_TRUST
 
     def trust(self, readings: Floats) -> Floats:
-        chosen = readings[:, 0].astype(int)
-        mean: Floats = np.bincount(chosen, readings[:, 1])[chosen] / np.bincount(chosen)[chosen]
-        return mean
+        return readings
 
     def rule_keeping(self, readings: Floats, kept: Flags) -> Rule:
-        if kept.all():
-            return ChoiceRule(self._rule.name, NotIn(()))
-        wanted = {*self._accepted, *(self._labels[int(position)] for position in np.unique(readings[kept, 0]))}
-        labels = [label for label in self._labels if label in wanted]
-        return ChoiceRule(self._rule.name, self._rule.choice if labels == self._accepted else In(labels))
+        return ChoiceRule(self._rule.name, NotIn(()) if kept.all() else self._rule.choice)
 
 
 class WiderRange:
@@ -121,7 +119,7 @@ def review_dial(bound: BoundRule) -> Dial:
     if isinstance(rule, NoulRule):
         return Floor(NoulRule(rule.name, maximum=1) if rule.minimum is None else NoulRule(rule.name, minimum=0))
     if isinstance(rule, ChoiceRule):
-        return MoreLabels(rule, list(map(str, criteria)))
+        return AnyLabel(rule)
     return WiderRange(rule, len(criteria))
 
 

@@ -49,7 +49,7 @@ def write_report(
     saved = as_records(records, questions)
     validated = validate_policy(policy, saved.questions)
     findings = _Findings(validated)
-    unseen = set(tuning.holdout_keys) if tuning is not None and tuning.holdout_keys else None
+    unseen = set(tuning.holdout_keys) if tuning and tuning.holdout_keys else None
     for result in replay_rows(saved, validated, rows=rows):
         if unseen is None:
             findings.add(result)
@@ -70,6 +70,7 @@ def write_report(
         sentences=_sentences(validated, tuning, check),
         certified=certificate is not None,
         alarmed=(tuning is not None and not tuning) or (check is not None and check.rejected),
+        untuned=tuning is not None and not tuning,
         on_holdout=unseen is not None,
         description=validated.policy.description,
         models=sorted(findings.models),

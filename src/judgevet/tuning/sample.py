@@ -1,5 +1,6 @@
 """The rows that may count as evidence: labelled, drawn at random, unseen by the model, each state once."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -9,9 +10,13 @@ from judgevet.documents import fingerprint
 from judgevet.errors import InputError, PolicyDefinitionError
 from judgevet.policy import NoulRule, ValidatedPolicy
 
+_REVIEW = re.compile(rb'\{\s*"result"\s*:\s*"review"')
 _WITNESSES = 8
 _WITNESS_DIGITS = 14
-_DECLARE = "the bound needs a random sample. If the labelled rows are one, say so with --assume-random"
+_DRAW = (
+    "and the bound needs a random sample. Draw one to label with replay --sample; "
+    "only if the labelled rows were drawn at random, give --assume-random"
+)
 
 
 def state_key(record: Record) -> str:
@@ -42,6 +47,8 @@ class Evidence:
     def usable(self, results: Iterable[RowResult]) -> Iterator[RowResult]:
         for result in results:
             record = result.record
+            if result.kind == "label":  # leaving out the rows that were hard to label would flatter the model
+                raise InputError(f"the record {record.id!r:.60}: {result.error}", kind="label")
             if reason := result.unscored:
                 self.left_out[reason] += 1
                 self._first_error = self._first_error or result.error or ""
@@ -51,7 +58,7 @@ class Evidence:
                 self.keys[key] = None
                 self._models.add(record.model)
                 self._selected |= record.selection is not None
-                self._all_review = self._all_review and bytes(record.policy).startswith(b'{"result":"review"')
+                self._all_review = self._all_review and bool(_REVIEW.match(bytes(record.policy)))
                 yield result
 
     def require_sound(self, assume_random: bool) -> None:
@@ -64,10 +71,12 @@ class Evidence:
             raise InputError("the records mix models, or name none; a bound holds for one model only")
         if assume_random:
             return
-        if missing := self.left_out["missing_label"]:
-            raise InputError(f"{missing:,} rows lack a label, and {_DECLARE}", kind="not_random")
         if self._selected or self._all_review:
-            raise InputError(f"these rows were picked by their outcome, and {_DECLARE}", kind="not_random")
+            raise InputError(
+                f"these rows were picked by their outcome, like a review queue, {_DRAW}", kind="not_random"
+            )
+        if missing := self.left_out["missing_label"]:
+            raise InputError(f"{missing:,} rows lack a label, {_DRAW}", kind="not_random")
 
     @property
     def model(self) -> str:

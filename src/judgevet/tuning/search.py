@@ -25,6 +25,7 @@ class Panel:
     def __init__(self, dials: Sequence[Dial], readings: Sequence[Floats]) -> None:
         self._dials, self._readings = dials, readings
         self.trusts = [dial.trust(values) for dial, values in zip(dials, readings, strict=True)]
+        self.can_exclude_all = not (self.trust >= 1).any()
 
     def level(self) -> "Panel":
         """Put the rules on one scale, without labels.
@@ -98,7 +99,7 @@ def cheapest_rules(rows: Labelled, rules: Sequence[Rule], costs: Costs) -> list[
     first_reached = np.searchsorted(-review_floors, -review_trust)
     change = (costs.review or 0) - costs.wrong_fail * rows.deserved
     options = []
-    for floor in _floors(trust):
+    for floor in [*_floors(trust), *[math.inf] * rows.passing.can_exclude_all]:
         held = ~np.isfinite(trust) | (trust < floor)
         base = costs.wrong_pass * (wrong & ~held).sum() + costs.wrong_fail * (rows.deserved & held).sum()
         reviewing = np.bincount(first_reached[held], change[held], len(review_floors) + 1).cumsum()[:-1]

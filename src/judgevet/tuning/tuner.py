@@ -66,12 +66,15 @@ class Tuning(Struct, frozen=True):
         if isinstance(self.goal, Costs):
             return ["Not certified: these thresholds have the lowest cost on these labels, and promise no bound."]
         if self.shortfall is not None:
-            return list(_explain(self.shortfall, self.goal))
+            return list(_explain(self.shortfall, self.goal, len(self.holdout_keys)))
         words = [f"Certified: {promise(self.goal.bounds, self.goal.confidence)}."]
-        if (seen := self.holdout.error.value or 0) > self.goal.error:
-            by_chance = exceeds(self.holdout.error.count, self.holdout.error.total, self.goal.error)
-            verdict = "which chance explains" if by_chance > 1 - self.goal.confidence else "which casts doubt on it"
-            words.append(f"The rows set aside show {seen:.1%}, above the bound, {verdict} (p = {by_chance:.2g}).")
+        for name, bound in self.goal.bounds.items():
+            share = getattr(self.holdout, name)
+            if (share.value or 0) > bound:
+                by_chance = exceeds(share.count, share.total, bound)
+                verdict = "as chance can explain" if by_chance > 1 - self.goal.confidence else "which casts doubt on it"
+                seen = f"{share.value:.1%} {MEANINGS[name]}"
+                words.append(f"Among the rows set aside, {seen}: above the bound, {verdict} (p = {by_chance:.2g}).")
         bad, rows = self.fitted.leak.total, self.fitted.rows
         if bad <= self.goal.error * rows and self.goal.leak is None:
             words.append(
@@ -128,9 +131,9 @@ def tune(
     else:
         found = cheapest_rules(rows, loosest.rules, goal)
     if isinstance(found, Shortfall):
-        more = found.more_labels and math.ceil(found.more_labels / (1 - holdout) / 10) * 10
+        more = found.more_labels and _roughly(found.more_labels / (1 - holdout))
         shortfall = replace(found, more_labels=more)
-        return Tuning(goal, evidence.model, None, shortfall, Scores(), Scores(), frozenset(), evidence.left_out)
+        return Tuning(goal, evidence.model, None, shortfall, Scores(), Scores(), holdout_keys, evidence.left_out)
 
     tuned = replace(intent, rules=found)
     fitted, set_aside = Scores(), Scores()
@@ -199,15 +202,26 @@ def _certificate(policy: Policy, targets: Targets, saved: Records, evidence: Evi
     )
 
 
-def _explain(shortfall: Shortfall, targets: Targets) -> Iterator[str]:
+def _roughly(count: float) -> int:
+    """Rounded up, to digits that the estimate can stand behind."""
+    step = max(10, 10 ** int(math.log10(count)) // 2)
+    return int(math.ceil(count / step) * step)
+
+
+def _explain(shortfall: Shortfall, targets: Targets, held_out: int) -> Iterator[str]:
     yield f"Not certified: these labels cannot show that, {promise(targets.bounds, targets.confidence)}."
     if shortfall.best is None:
         yield "They support no bound at all."
     else:
-        yield f"The best that they support is at most {percent(shortfall.best)} {MEANINGS[shortfall.bound]}."
+        yield f"The best {shortfall.bound} bound that they support is {percent(shortfall.best)}."
     if shortfall.more_labels is not None:
-        yield f"About {shortfall.more_labels:,} more labels would likely do."
+        yield f"Roughly {shortfall.more_labels:,} more labels would likely do."
+        if held_out:
+            yield f"{held_out:,} rows were set aside for reporting; --holdout 0 certifies with those too."
+    elif shortfall.bound == "leak" and shortfall.best is None:
+        yield "They hold too few bad rows to bound the share of those that pass; label a sample that has more."
     elif shortfall.bound == "miss":
         yield "No number of labels would do: the policy's own review predicates are too strict; loosen or remove them."
     else:
         yield "On this evidence the model is too weak for any number of labels; reword the questions, or train a model."
+    yield "Each further try on the same labels weakens the confidence of whichever one succeeds."

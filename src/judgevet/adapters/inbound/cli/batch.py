@@ -24,11 +24,11 @@ from judgevet.adapters.inbound.cli.inputs import (
     read_gate,
 )
 from judgevet.adapters.inbound.cli.providers import ProviderOptions
-from judgevet.adapters.inbound.cli.results import ExportOptions, show_summary
-from judgevet.batch import Row, checked_rows, plan_batch
+from judgevet.adapters.inbound.cli.results import ExportOptions, show_summary, written_lines
+from judgevet.batch import Row, Summary, checked_rows, plan_batch
 from judgevet.batch.dispatch import BATCH_RETRY
 from judgevet.batch.run import AskOptions, BatchRun, Progress, run_coroutine
-from judgevet.errors import UsageError
+from judgevet.errors import JudgevetError, UsageError
 from judgevet.files import printable
 from judgevet.judge import Gate
 from judgevet.providers.environment import PREFIX, count_setting
@@ -66,10 +66,13 @@ def batch(
     """
     if output is None and not (dry_run or table_options.wants_files(inputs)):
         raise UsageError("give --output, the file that keeps the answers")
-    exports = results.exports(json_output)
+    if output and output.lower().endswith((".csv", ".tsv", ".xlsx", ".xml", ".parquet")):
+        raise UsageError("--output is the records file, in JSON Lines; call it NAME.jsonl, and add --export NAME.csv")
     written = [path for path in (output, provider.cache, provider.audit_log, *(results.export or ())) if path]
     check_paths([*inputs, questions_file, policy], written)
+    exports = results.exports(json_output)
     gate = read_gate(questions_file, policy)
+    provider.require_named_for(gate.policy)
     rows = table_options.rows(inputs, gate.questions, written)
     if dry_run:
         return _show_plan(rows, gate, output, provider, json_output)
@@ -89,15 +92,24 @@ def batch(
             else provider.acquire_on_cluster(scheduler, concurrency, _ONE_ATTEMPT)
         )
         with acquired as port, _progress_bar(run.spool.rows, wanted=not json_output) as options["progress"]:
-            run_coroutine(run.ask(port, options, may_block=True))
+            try:
+                run_coroutine(run.ask(port, options, may_block=True))
+            except KeyboardInterrupt:
+                raise JudgevetError("interrupted; run the same command again to go on", kind="interrupted") from None
         summary = run.finish(exports)
     if json_output:
         emit_json(summary.to_json(), indent=0)
     else:
-        saved = f"Asked about {summary.asked:,} of {summary.rows:,} rows. The records are in {output}."
-        retry_hint = " The same command retries the errors." if summary.outcomes["error"] else ""
-        show_summary(summary, [saved + retry_hint] if output else [])
+        show_summary(summary, [*(_records_lines(summary, output) if output else ()), *written_lines(exports)])
     return STATUS[summary.outcome]
+
+
+def _records_lines(summary: Summary, output: str) -> Iterator[str]:
+    yield f"Asked about {summary.asked:,} of {summary.rows:,} rows. The records are in {output}."
+    if summary.set_aside:
+        yield f"It had {summary.set_aside:,} answers that this input does not need; they wait in {output}.spare."
+    if summary.outcomes["error"]:
+        yield "The same command retries the errors."
 
 
 def _show_plan(rows: Iterable[Row], gate: Gate, output: str | None, provider: ProviderOptions, as_json: bool) -> int:

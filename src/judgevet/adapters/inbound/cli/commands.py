@@ -10,7 +10,7 @@ from typing import Any, get_type_hints
 import typer
 from typer.core import TyperCommand
 
-from judgevet.adapters.inbound.cli.exits import run_to_exit
+from judgevet.adapters.inbound.cli.exits import USAGE, report_error, run_to_exit
 from judgevet.errors import UsageError
 from judgevet.providers import ProviderFactory
 
@@ -33,10 +33,13 @@ def build_app(application: ProviderFactory | None, name: str = "gate") -> typer.
             if name == "gate" and args and args[0] in COMMANDS:
                 other = typer.main.get_command(build_app(application, args[0]))
                 return other.make_context(f"{info_name} {args[0]}", args[1:], parent, **extra)
-            repeated = _repeated_file_option(self.params, args)
-            context = super().make_context(info_name, args, parent, **extra)
-            context.meta["judgevet.repeated"] = repeated
-            return context
+            judging = is_gate and any(arg.startswith(("--questions-file", "{")) for arg in args)
+            if (mistake := _mistake_in(self.params, args, judging)) and not extra.get("resilient_parsing"):
+                raise typer.Exit(report_error(UsageError(mistake), as_json="--json" in args))
+            try:
+                return super().make_context(info_name, args, parent, **extra)
+            except typer.Exit as done:  # after help, which is no judgment if "--help" was meant as the state
+                raise typer.Exit(USAGE if judging else done.exit_code) from None
 
         def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
             _spare_needless_conversions(self.get_params(ctx), callback)
@@ -49,7 +52,7 @@ def build_app(application: ProviderFactory | None, name: str = "gate") -> typer.
     callback = _as_callback(getattr(import_module(f"{__package__}.{name}"), name), application)
     app = typer.Typer(add_completion=is_gate, pretty_exceptions_enable=False)
     # Extra arguments are refused by us, since the framework would echo them, and they may be the state.
-    settings = {"allow_extra_args": True, "help_option_names": ["--help", "-h"]}
+    settings = {"allow_extra_args": True}
     register = app.command("judgevet", cls=Command, context_settings=settings, epilog=_EPILOG if is_gate else None)
     register(callback)
     return app
@@ -70,8 +73,6 @@ def _as_callback(command: Callable[..., int | None], application: ProviderFactor
         def run() -> int | None:
             if context.args:
                 raise UsageError("too many arguments; put text in quotes, or pass it by file")
-            if repeated := context.meta.get("judgevet.repeated"):
-                raise UsageError(f"{repeated} is given twice; keep one")
             given = {**values, "application": application}
             grouped = {name: groups[name](**{key: given[key] for key in keys}) for name, keys in members.items()}
             return command(**{name: grouped[name] if name in groups else given[name] for name in parameters})
@@ -99,8 +100,14 @@ def _spare_needless_conversions(options: list[Any], callback: Callable[..., None
         option.process_value = partial(process, option)
 
 
-def _repeated_file_option(options: list[Any], args: list[str]) -> str | None:
-    """The framework would keep the last one, and silently drop a policy or a document."""
+def _mistake_in(options: list[Any], args: list[str], judging: bool) -> str | None:
+    """The framework would print a state that starts with a dash, and keep only the last of two policies."""
     words = [arg.partition("=")[0] for arg in (args[: args.index("--")] if "--" in args else args)]
-    single_files = (option for option in options if getattr(option, "metavar", "") == "FILE" and not option.multiple)
-    return next((option.opts[0] for option in single_files if sum(map(words.count, option.opts)) > 1), None)
+    if any(word.startswith("-") and len(word.split()) > 1 for word in words):
+        return "text that starts with a dash reads as an option; pass it by file, or after --"
+    if judging and {"--show-completion", "--install-completion"} & set(words):
+        return "the completion options judge nothing, so they take no inputs"
+    for option in options:
+        if getattr(option, "metavar", "") == "FILE" and not option.multiple and sum(map(words.count, option.opts)) > 1:
+            return f"{option.opts[0]} is given twice; keep one"
+    return None

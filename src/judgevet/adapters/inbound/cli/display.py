@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from itertools import count
 
 import typer
 
@@ -105,15 +104,9 @@ def _verdict(judgment: Judgment, policy: ValidatedPolicy, pen: Pen) -> Iterator[
 def _comparison(clause: Clause, answer: Answer, pen: Pen) -> str:
     value = clause.read(answer)
     holds = clause.holds(value)
-    if clause.bound is None:
-        shown, note = f"{clause.quote}{value}{clause.quote}", "" if holds else "not met"
-    else:
-        # Enough digits to stay on the value's own side of the bound: 0.7996 must not show as 0.8.
-        near = (round(value, digits) for digits in count(3))
-        rounded = next(
-            n for n in near if (n > clause.bound, n < clause.bound) == (value > clause.bound, value < clause.bound)
-        )
+    shown, note = clause.shown(value), "" if holds else "not met"
+    if clause.bound is not None:
         side = "margin" if holds else "short by" if value < clause.bound else "over by"
-        shown, note = repr(rounded), f"{side} {abs(rounded - clause.bound):.3g}"
-    text = printable(f"{clause.measure} {shown} {clause.requirement}")
+        note = f"{side} {abs(shown - clause.bound):.3g}"
+    text = printable(f"{clause.measure} {shown} {clause.requirement}".replace("not in []", "(any label)"))
     return f"{text}  {pen.paint(f'({note})', 'aside' if holds else 'fail')}" if note else text

@@ -10,7 +10,7 @@ from contextlib import suppress
 import msgspec
 
 from judgevet.documents import encode
-from judgevet.errors import OutputError, UsageError, declared
+from judgevet.errors import JudgevetError, OutputError, UsageError, declared
 from judgevet.files import printable
 
 BROKEN, USAGE, NOT_MET, REVIEW, INTERRUPTED = 1, 2, 3, 4, 130
@@ -21,15 +21,18 @@ def run_to_exit(command: Callable[[], int | None], *, as_json: bool) -> int:
     try:
         return command() or 0
     except KeyboardInterrupt:
-        message, kind, status, request_id = "interrupted", "interrupted", INTERRUPTED, None
-    except (Exception, SystemExit) as raised:  # a provider that calls sys.exit(0) has not passed anything
-        error = declared(raised)
-        message, kind, request_id = str(error) or error.kind, error.kind, error.request_id
-        status = USAGE if isinstance(error, UsageError) else BROKEN
-    report = {"error": message, "kind": kind, **({"request_id": request_id} if request_id else {})}
+        return report_error(JudgevetError("interrupted", kind="interrupted"), as_json=as_json)
+    except (Exception, SystemExit) as error:  # a provider that calls sys.exit(0) has not passed anything
+        return report_error(declared(error), as_json=as_json)
+
+
+def report_error(error: JudgevetError, *, as_json: bool) -> int:
+    """Print the error, and return its exit status."""
+    message = str(error) or error.kind
+    report = {"error": message, "kind": error.kind, **({"request_id": error.request_id} if error.request_id else {})}
     with suppress(OutputError):
         emit(json.dumps(report) if as_json else f"judgevet: {printable(message)}", err=True)
-    return status
+    return USAGE if isinstance(error, UsageError) else INTERRUPTED if error.kind == "interrupted" else BROKEN
 
 
 def emit(text: str, *, err: bool = False) -> None:

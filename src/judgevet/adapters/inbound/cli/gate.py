@@ -1,7 +1,9 @@
 """`judgevet`: judge one state."""
 
 import os
-from typing import Annotated, Any
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -21,7 +23,8 @@ from judgevet.adapters.inbound.cli.inputs import (
     read_questions,
 )
 from judgevet.adapters.inbound.cli.providers import ProviderOptions
-from judgevet.errors import UsageError, located
+from judgevet.documents import suggestion
+from judgevet.errors import InputError, UsageError, located
 from judgevet.files import STDIN, read_state
 from judgevet.judge import Gate
 from judgevet.media import ImageEvidence, capabilities_of, check_capabilities, check_evidence
@@ -44,7 +47,7 @@ def gate(
     state_file: Annotated[str | None, file_option("--state-file", "The content to judge; - is stdin.")] = None,
     questions_file: OptionalQuestionsFile = None,
     policy: OptionalPolicyFile = None,
-    evidence_file: Annotated[str | None, file_option("--evidence-file", "A manifest of images.")] = None,
+    evidence_file: Annotated[str | None, file_option("--evidence-file", "A JSON manifest of images.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything and show the request only.")] = False,
     json_output: JsonFlag = False,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
@@ -54,6 +57,10 @@ def gate(
 ) -> int:
     """Ask a model typed questions about one state, and apply a policy to its answers.
 
+    Example: judgevet --state-file ticket.txt --questions-file questions.json --policy policy.json
+
+    Other commands, which go first: batch, replay, tune, train, serve, mcp.
+
     Exit status: 0 passed, 1 no verdict (something broke), 2 usage, 3 policy not met, 4 needs review.
     """
     if version:
@@ -61,6 +68,8 @@ def gate(
             raise UsageError("--version judges nothing, so it takes no inputs")
         emit(f"judgevet {__version__}")
         return 0
+    if questions is not None and "{" not in questions:
+        _explain_questions(state, competing=questions_file is not None)
     _require_one("STATE", state, "--state-file", state_file, optional=dry_run)
     _require_one("QUESTIONS", questions, "--questions-file", questions_file)
     if state == STDIN:
@@ -85,7 +94,8 @@ def gate(
     if dry_run or content is None:
         _show_request(provider, checked, content, evidence, json_output)
         return 0
-    with provider.acquire() as port:
+    provider.require_named_for(checked.policy)
+    with redirect_stdout(sys.stderr), provider.acquire() as port:  # a provider's own printing is no part of the output
         judgment = checked.judge(port, content, model=provider.asked_model, evidence=evidence)
     if json_output:
         emit_json(judgment.to_json())
@@ -94,6 +104,13 @@ def gate(
         if state is not None and os.path.isfile(state):
             emit("Note: that judged the file's name as text. For its content, give --state-file.", err=True)
     return STATUS[judgment.result]
+
+
+def _explain_questions(state: str | None, *, competing: bool) -> NoReturn:
+    """The second argument is no JSON, so it was meant as something else."""
+    example = '{"rude": {"type": "noul", "instructions": "Is this rude?"}}'
+    hint = suggestion(state, COMMANDS, 0.7) or f"; files go by option, and QUESTIONS is JSON such as {example}"
+    raise (UsageError if competing else InputError)(f"the second argument is not the questions{hint}")
 
 
 def _require_one(argument: str, text: str | None, option: str, path: str | None, *, optional: bool = False) -> None:

@@ -32,6 +32,7 @@ PolicyFile = Annotated[str, _POLICY]
 OptionalPolicyFile = Annotated[str | None, _POLICY]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON; an error is one JSON line on stderr.")]
 
+_BESIDE_RECORDS = (".meta.json", ".spare")
 _TABLE = "Reading the input"
 Encoding = Annotated[
     str | None,
@@ -86,7 +87,7 @@ class TableOptions:
             )
         if self.id_column or self.state_column or self.label or self.sheet:
             raise UsageError("column options are for tables; with --files or a folder, each file is one state")
-        own = {os.path.realpath(output) + suffix for output in outputs for suffix in ("", ".meta.json", ".spare")}
+        own = {os.path.realpath(output) + suffix for output in outputs for suffix in ("", *_BESIDE_RECORDS)}
         return read_files(
             *dict.fromkeys(inputs),
             encoding=self.encoding,
@@ -125,5 +126,7 @@ def check_paths(reads: Sequence[str | None], writes: Sequence[str | None] = ()) 
     if STDIN in writes:
         raise UsageError("an output must be a file; use --json for stdout")
     written = [os.path.realpath(path) for path in writes if path is not None]
-    if len(set(written)) < len(written) or any(os.path.realpath(path) in written for path in reads if path):
+    kept = [os.path.realpath(path) for path in reads if path]
+    kept += [path + suffix for path in (*kept, *written) for suffix in _BESIDE_RECORDS]
+    if len(set(written)) < len(written) or not set(kept).isdisjoint(written):
         raise UsageError("an output would overwrite an input or another output; give it another name")

@@ -18,6 +18,7 @@ def mcp(
     if (questions_file is None) != (policy is None) or STDIN in (questions_file, policy):
         raise UsageError("to fix the rules, give both --questions-file and --policy, as files")
     gate = None if questions_file is None else read_gate(questions_file, policy)
+    provider.require_named_for(gate.policy if gate else None)
     from judgevet.adapters.inbound.mcp import create_mcp_server, serve_stdio
 
     with provider.acquire(asynchronous=True) as port:

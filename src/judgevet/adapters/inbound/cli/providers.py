@@ -12,6 +12,7 @@ import typer
 
 from judgevet.adapters.inbound.cli.inputs import file_option
 from judgevet.errors import ConfigurationError, UsageError
+from judgevet.policy import ValidatedPolicy
 from judgevet.providers import ProviderFactory, is_async
 from judgevet.providers.audit import JsonlAuditSink
 from judgevet.providers.environment import PREFIX, count_setting, read_key, setting
@@ -77,6 +78,14 @@ class ProviderOptions:
         options = {"--provider": self.provider, "--base-url": self.base_url, "--model": folder}
         return {option: value for option, value in options.items() if value}
 
+    def require_named_for(self, policy: ValidatedPolicy | None) -> None:
+        """A forgotten --provider must not send the state to the hosted service, only to refuse its answer."""
+        certificate = policy.policy.certificate if policy else None
+        defaulted = not (self.application or self.provider or self.base_url)
+        if defaulted and certificate and certificate.provider not in (None, DEFAULT_PROVIDER):
+            message = "--policy: it was certified on another provider than the default; name that one with --provider"
+            raise ConfigurationError(message, kind="certificate")
+
     def preview(self) -> AbstractContextManager[Any]:
         """The provider in a form that asks nothing, or None where making it could do anything."""
         if self.application or not self._source.takes("dry_run"):
@@ -100,7 +109,7 @@ class ProviderOptions:
             if getattr(port, "blocks_signals", False) and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
                 with suppress(ValueError):  # not the main thread
                     stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
-            yield _wrapped(port, wrappers)
+            yield self._wrapped(port, wrappers)
 
     @contextmanager
     def acquire_on_cluster(self, address: str, concurrency: int | None, retry: RetryPolicy) -> Iterator[Any]:
@@ -119,7 +128,7 @@ class ProviderOptions:
             port = stack.enter_context(ClusterPort(address, factory, concurrency=concurrency))
             if not self.application and hasattr(preview, "url"):
                 port.default_model = preview.default_model
-            yield _wrapped(port, wrappers)
+            yield self._wrapped(port, wrappers)
 
     @cached_property
     def _source(self) -> ProviderSource:
@@ -134,6 +143,14 @@ class ProviderOptions:
         if not set(rules.values()) <= {"any", "all"} or ("" in rules and len(rules) > 1):
             raise UsageError("--windows takes any or all for every question, or QUESTION=any or QUESTION=all for each")
         return rules.get("") or rules or None
+
+    def _wrapped(self, port: Any, wrappers: Wrappers) -> Any:
+        if not any(wrappers.values()):
+            return port
+        kind = f"{type(port).__module__}.{type(port).__qualname__}"
+        reached_by = f"{self.name} {self.base_url}" if self.name else kind
+        wrappers["cache_identity"] = None if getattr(port, "cache_identity", None) else reached_by
+        return async_wrap(port, **wrappers) if is_async(port) else wrap(port, **wrappers)
 
     def _wrappers(self, stack: ExitStack) -> Wrappers:
         log, requests, tokens = self.audit_log, self.max_requests, self.max_input_tokens
@@ -150,12 +167,6 @@ class ProviderOptions:
 
             wrappers["cache"] = stack.enter_context(AnswerCache(self.cache, days=self.cache_days))
         return wrappers
-
-
-def _wrapped(port: Any, wrappers: Wrappers) -> Any:
-    if not any(wrappers.values()):
-        return port
-    return async_wrap(port, **wrappers) if is_async(port) else wrap(port, **wrappers)
 
 
 def _open_named(name: str, settings: dict[str, Any]) -> AbstractContextManager[Any]:

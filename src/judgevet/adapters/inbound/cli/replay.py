@@ -16,7 +16,7 @@ from judgevet.adapters.inbound.cli.inputs import (
     read_policy,
     read_questions,
 )
-from judgevet.adapters.inbound.cli.results import ExportOptions, show_summary
+from judgevet.adapters.inbound.cli.results import ExportOptions, show_summary, written_lines
 from judgevet.batch import Records, Row
 from judgevet.batch import replay as replay_records
 from judgevet.errors import UsageError
@@ -52,8 +52,8 @@ def replay(
 
     The exit status is the first of 1 (error), 3 (fail), 4 (review) and 0 that any row has.
     """
-    exports = results.exports(json_output, *([] if output is None else [output]))
     check_paths([records, policy, questions_file, against, *(inputs or ())], [output, report, *(results.export or ())])
+    exports = results.exports(json_output, *([] if output is None else [output]))
     if (report or check_certificate) and STDIN in (records, *(inputs or ())):
         raise UsageError("--report and --check-certificate read the records twice, so they need files, not stdin")
     saved = open_records(records, questions_file)
@@ -71,7 +71,7 @@ def replay(
     if json_output:
         emit_json(summary.to_json() | ({"certificate": check.to_json()} if check is not None else {}), indent=0)
     else:
-        notes = [f"The report is in {report}."] if report else []
+        notes = written_lines(exports) + ([f"The report is in {report}."] if report else [])
         show_summary(summary, notes if check is None else [*check.sentences(), *notes])
     if check is None or summary.outcome == "error":
         return STATUS[summary.outcome]

@@ -1,6 +1,5 @@
 """Where the results of many rows go: the options for exports, and the summary on the terminal."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
@@ -48,6 +47,10 @@ def show_summary(summary: Summary, notes: Sequence[str] = ()) -> None:
     emit("\n\n".join(filter(None, map("\n".join, sections))))
 
 
+def written_lines(exports: Sequence[Export]) -> list[str]:
+    return [f"The results are in {export.path}." for export in exports if export.path != STDIN]
+
+
 def percent(share: Share) -> str:
     if share.value is None:
         return "-"
@@ -62,21 +65,20 @@ def _examples(summary: Summary) -> Iterator[str]:
         outcome = pen.paint(f"{result.outcome:<6}", result.outcome)
         yield f"{outcome}  {name:<{max(map(len, ids))}}  {printable(_gist(result))}"
     if (more := summary.rows - summary.outcomes["pass"] - summary.outcomes["answered"] - len(ids)) > 0:
-        yield f"... and {more:,} more; --export FILE.csv lists them all"
+        yield f"... and {more:,} more"
 
 
 def _gist(result: RowResult) -> str:
-    """The error, or the first rule that decided the outcome, with long fractions cut short."""
-    deciding = [mark.report for mark in result.marks if mark.report.outcome == result.outcome]
+    """The error, or the first rule that decided the outcome."""
+    deciding = [mark for mark in result.marks if mark.standing.outcome == result.outcome]
     if not deciding:
         return result.detail
-    comparison = re.sub(r"(\.\d{4})\d{4,}", r"\1...", deciding[0].detail.partition(" -> fail")[0])
-    return f"{deciding[0].question}: {comparison}" + (f" (and {len(deciding) - 1} more)" if len(deciding) > 1 else "")
+    return deciding[0].shortfall + (f" (and {len(deciding) - 1} more)" if len(deciding) > 1 else "")
 
 
 def _changes(summary: Summary) -> Iterator[str]:
     if summary.changed is not None:
-        yield f"Outcomes changed: {len(summary.changed):,}"
+        yield f"Outcomes changed, from the older policy to this one: {len(summary.changed):,}"
         shown = summary.changed[: 5 * EXAMPLES]
         yield from table([(f"{change.was} -> {change.now}", printable(str(change.id))) for change in shown])
         if len(summary.changed) > len(shown):

@@ -31,6 +31,7 @@ from judgevet.files import STDIN, printable, read_text, replacing
 from judgevet.policy import ValidatedPolicy, validate_policy
 from judgevet.policy.clauses import describe
 from judgevet.policy_json import dump_policy, policy_from_json
+from judgevet.providers.registry import DEFAULT_PROVIDER
 
 if TYPE_CHECKING:
     from judgevet.tuning import Tuning
@@ -103,7 +104,7 @@ def tune(
     if json_output:
         emit_json(result.to_json() | {"gate_command": command}, indent=0)
     else:
-        emit("\n".join(_lines(result, output, report, command)))
+        emit("\n".join(_lines(result, loosest, output, report, command)))
     return 0 if result else NOT_MET
 
 
@@ -117,14 +118,20 @@ def _read_intent(path: str, records: Records) -> ValidatedPolicy:
 
 
 def _gate_command(result: "Tuning", records: Records, questions_file: str | None, output: str) -> str:
-    hints = records.meta.gate_options if records.meta else {}
+    hints = dict(records.meta.gate_options) if records.meta else {}
+    if records.meta and records.meta.provider not in (None, DEFAULT_PROVIDER):
+        hints["--provider"] = str(records.meta.provider)
     options = {"--state-file": "STATE.txt", "--questions-file": "QUESTIONS.json", "--policy": output}
     options |= {"--model": result.model, **hints, **({"--questions-file": questions_file} if questions_file else {})}
     return printable(shlex.join(["judgevet", *(word for option in options.items() for word in option)]))
 
 
-def _lines(result: "Tuning", output: str, report: str | None, command: str | None) -> list[str]:
+def _lines(
+    result: "Tuning", loosest: ValidatedPolicy, output: str, report: str | None, command: str | None
+) -> list[str]:
     lines = result.sentences()
+    if result.policy is not None and result.policy.rules == loosest.rules:
+        lines.append("The rules needed no change.")
     if result.policy is not None:
         rules = [
             (printable(rule.name), printable(describe(rule)), printable(describe(rule.review)))

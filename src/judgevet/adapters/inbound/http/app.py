@@ -52,7 +52,7 @@ def create_http_app(
         multipart = bodies.require_type(request.headers, bodies.JSON, bodies.MULTIPART) == bodies.MULTIPART
         async with admission.body(request) as body:
             parts = await bodies.read_parts(body, request.headers) if multipart else {"request": body}
-            asked = bodies.read_json(parts.get("request", b""))
+            asked = await bodies.read_json(parts.get("request", b""))
             if "state" not in asked or "questions" not in asked:
                 raise InputError("the request needs the fields 'state' and 'questions'")
             gate = Gate(asked["questions"])
@@ -64,7 +64,7 @@ def create_http_app(
     async def gate(request: Request) -> object:
         bodies.require_type(request.headers, bodies.JSON)
         async with admission.body(request) as body:
-            return (await judge_request(shared, bodies.read_json(body), ignored=("model",))).to_json()
+            return (await judge_request(shared, await bodies.read_json(body), ignored=("model",))).to_json()
 
     async def models(request: Request) -> object:
         description = "Served by judgevet. It answers every request, whichever model the request names."

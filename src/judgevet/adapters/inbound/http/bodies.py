@@ -1,5 +1,6 @@
 """Request bodies: JSON, or the multipart form in which the vendor's SDK sends images."""
 
+import asyncio
 import re
 from collections.abc import AsyncGenerator, Mapping
 from typing import Any
@@ -27,9 +28,12 @@ def require_type(headers: Headers, *allowed: str) -> str:
     return media_type
 
 
-def read_json(body: bytes) -> Mapping[str, Any]:
+async def read_json(body: bytes) -> Mapping[str, Any]:
     try:
-        return members(load_with_state(body.decode()), "the request")
+        text = body.decode()
+        # A large body is read on a thread, so that other requests are served meanwhile.
+        document = load_with_state(text) if len(text) < 100_000 else await asyncio.to_thread(load_with_state, text)
+        return members(document, "the request")
     except UnicodeDecodeError:
         raise InputError("the body is not UTF-8") from None
 
@@ -57,8 +61,13 @@ def evidence_of(request: Mapping[str, Any], questions: Questions, parts: Mapping
     if not assets:
         return None
     images = [_image(reference, members(asset, "an asset"), parts) for reference, asset in assets.items()]
-    texts = {name: state_text([request["state"], question]) for name, question in questions.items()}
-    return ImageEvidence(images, {name: [ref for ref in assets if ref in text] for name, text in texts.items()})
+
+    def named_in(content: object) -> set[str]:
+        text = state_text([content])
+        return {reference for reference in assets if reference in text}
+
+    shared = named_in(request["state"])
+    return ImageEvidence(images, {name: sorted(shared | named_in(asked)) for name, asked in questions.items()})
 
 
 def _image(reference: str, asset: Mapping[str, Any], parts: Mapping[str, bytes]) -> ImageAttachment:

@@ -32,7 +32,8 @@ def status_error(status: int, body: bytes, hide: Callable[[str], str]) -> JevErr
         words, reason, is_page = [], "", body.lstrip().startswith(b"<")
 
     def says(codes: Sequence[str]) -> bool:
-        return any(code in word for word in words for code in codes)
+        """As a field of its own, or inside a gateway's copy of the body; not just anywhere in an echoed state."""
+        return any(code == word or f'"{code}"' in word for word in words for code in codes)
 
     def because(meaning: str) -> str:
         return f"{meaning}: {reason}" if reason else meaning

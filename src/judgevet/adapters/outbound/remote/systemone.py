@@ -5,18 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from judgevet.answers import (
-    ROUNDING,
     Answer,
     ChoiceAnswer,
     NoulAnswer,
     ScoreAnswer,
     SystemOneResponse,
     Usage,
-    expected_level,
     misfit,
+    self_contradiction,
 )
 from judgevet.documents import encode
 from judgevet.errors import JevMaxTokensExceededError, JevResponseError
@@ -78,22 +76,10 @@ def _answer(name: str, question: Question, sent: Any) -> Answer:
         answer: Answer = msgspec.convert(sent, _ANSWER_TYPES[kind], str_keys=True)
     except msgspec.ValidationError as error:
         raise _unfit(name, f"is not valid ({error})") from None
-    if reason := misfit(question, answer):
+    if reason := misfit(question, answer) or self_contradiction(question, answer):
         raise _unfit(name, reason)
-    if isinstance(answer, NoulAnswer):
-        return answer
-    if isinstance(answer, ScoreAnswer) and _contradicts_itself(answer, len(question.criteria or ())):
-        raise _unfit(name, "has a score that is not the mean of its probabilities")
-    if answer.confidence == 0 and sent.get("probabilities") == {}:
-        return replace(answer, confidence=None)  # Vercel's way to say "not available"
     return answer
 
 
 def _unfit(name: str, fault: str) -> JevResponseError:
     return JevResponseError(f"the answer to {name!r} {fault}, so there is no verdict")
-
-
-def _contradicts_itself(answer: ScoreAnswer, levels: int) -> bool:
-    """The score is computed before rounding, so it may differ from the mean by what rounding explains, and no more."""
-    slack = ROUNDING * (1 + levels * (levels - 1) / 2)
-    return answer.probabilities is not None and abs(answer.score - expected_level(answer.probabilities)) > slack

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from judgevet.adapters.inbound.cli import app
-from judgevet.files import printable
+from judgevet.documents import printable
 
 RESULTS = {0: "pass", 3: "fail", 4: "review"}
 

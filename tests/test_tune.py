@@ -238,7 +238,10 @@ def test_the_whole_loop_on_the_command_line(labelled, folder):
     assert judgevet(*gate).returncode == 0
     write("elsewhere.json", (folder / "tuned.json").read_text().replace('"typesafe"', '"local"'))
     asked = len(labelled.requests)
-    assert "--provider" in failure(judgevet("text", *gate[2:4], "--policy", "elsewhere.json", "--json"))["error"]
+    assert (
+        "--provider"
+        in failure(judgevet("text", "--questions-file", "q.json", "--policy", "elsewhere.json", "--json"))["error"]
+    )
     assert len(labelled.requests) == asked
     check = judgevet("replay", "out.jsonl", "--policy", "tuned.json", "--check-certificate")
     assert (check.returncode, "was tuned on" in check.stdout) == (0, True)

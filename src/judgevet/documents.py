@@ -135,6 +135,11 @@ def suggestion(word: object, known: Iterable[str], closeness: float = 0.6) -> st
     return f"; did you mean {by_folded[close[0]]!r}?" if close else ""
 
 
+def printable(text: str) -> str:
+    """`text` with its control characters spelt out, so that it cannot steer a terminal or start a new line."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def fingerprint(value: object) -> str:
     """128 bits of the SHA-256 of `value` as compact JSON. Order counts, since it can change a model's answer."""
     import hashlib

@@ -95,11 +95,6 @@ def replacing(path: PathLike, *, private: bool = True) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
 
 
-def printable(text: str) -> str:
-    """`text` with its control characters spelt out, so that it cannot steer a terminal or start a new line."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def open_private(path: PathLike, flags: int) -> int:
     """An opener for files that only their owner may read."""
     return os.open(path, flags, 0o600)

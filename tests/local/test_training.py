@@ -12,7 +12,7 @@ from judgevet import JudgevetError, NoulAnswer
 from judgevet.adapters.outbound.local import ridge
 from judgevet.local import LocalProvider, train
 from tests.local.rows import FOREIGN, LIKED, QUESTIONS, STORED_MODEL, reviews, tickets
-from tests.support import failure, floor, judgevet, read_lines, write, write_lines
+from tests.support import ROOT, failure, floor, judgevet, read_lines, write, write_lines
 
 DESK = {"desk": QUESTIONS["desk"]}
 BILLING = {"billing": QUESTIONS["billing"]}
@@ -231,3 +231,12 @@ def test_a_set_too_large_for_one_solve_gives_nearly_the_same_scores(monkeypatch)
     monkeypatch.setattr(ridge, "_ROWS_PER_SOLVE", 900)
     in_parts, _ = ridge.solve(examples, ridge.Setting(0, 0.5))
     assert np.abs(closeness @ (whole - in_parts)).mean() < 0.03
+
+
+def test_tune_prints_a_gate_command_that_reaches_the_trained_model(folder):
+    shutil.copytree(ROOT / "examples", "examples")
+    judgevet("train", "examples/tickets.csv", "--questions-file", "examples/questions.json", "--output", "m", "--fast")
+    tune = ("tune", "m/holdout.jsonl", "--policy", "examples/routing.json", "--max-error", 0.5, "--output", "t.json")
+    command = json.loads(judgevet(*tune, "--json").stdout)["gate_command"]
+    shutil.copy("examples/ticket.txt", "STATE.txt")
+    assert "Certified" in judgevet(*shlex.split(command)[1:]).stderr

@@ -22,8 +22,9 @@ from judgevet.batch.columns import RESULT_COLUMN
 from judgevet.batch.records import Meta, read_meta, write_meta
 from judgevet.batch.scoring import RowResult, Sink
 from judgevet.batch.spreadsheet import write_csv
+from judgevet.documents import printable
 from judgevet.errors import OutputError, UsageError
-from judgevet.files import PathLike, printable, reading, replacing
+from judgevet.files import PathLike, reading, replacing
 
 # By these an earlier export is known, which may be replaced.
 _SIGNATURES = {"csv": RESULT_COLUMN.encode(), "json": rb'^\[(\]|\n\{"id":)', "xml": b'<testsuite name="judgevet"'}

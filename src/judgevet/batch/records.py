@@ -53,7 +53,7 @@ class Meta(Struct, kw_only=True):
     model: str | None = None
     server: str | None = None
     replayed: bool = False
-    gate_options: dict[str, str] = {}
+    gate_options: list[str] = []
     questions: dict[str, Any]
     policy: dict[str, Any] | None = None
 

@@ -19,9 +19,9 @@ from judgevet.batch.rows import AnyRow, Row, RowChecker, checked_rows
 from judgevet.batch.scoring import Outcome, RowResult, Scorer
 from judgevet.batch.spool import Spool
 from judgevet.batch.summary import EXAMPLES, Summary, Tally
-from judgevet.documents import encode
+from judgevet.documents import encode, printable
 from judgevet.errors import InputError, JudgevetError, ProviderResponseError
-from judgevet.files import PathLike, printable
+from judgevet.files import PathLike
 from judgevet.judge import Gate, named_answers
 from judgevet.policy import Policy, ValidatedPolicy
 from judgevet.policy_json import policy_to_json
@@ -42,7 +42,7 @@ class AskOptions(TypedDict, total=False):
 
     model: str | None
     provider: str | None
-    gate_options: dict[str, str]
+    gate_options: list[str]
     concurrency: int | None
     rate: float | None
     retry: RetryPolicy | None
@@ -136,7 +136,7 @@ class BatchRun:
         self._progress = options.get("progress")
         self._meta = Meta(
             provider=options.get("provider"),
-            gate_options=options.get("gate_options", {}),
+            gate_options=options.get("gate_options", []),
             model=model,
             server=_server_of(port),
             questions=questions,

@@ -10,9 +10,9 @@ from judgevet.batch.binary_tables import parquet_rows, workbook_rows
 from judgevet.batch.columns import Columns, RowMaker
 from judgevet.batch.delimited import delimited_rows
 from judgevet.batch.rows import Row, as_row
-from judgevet.documents import RepeatedKeys, load_json
+from judgevet.documents import RepeatedKeys, load_json, printable
 from judgevet.errors import InputError, located
-from judgevet.files import STDIN, PathLike, printable, read_lines, read_state, whole_document
+from judgevet.files import STDIN, PathLike, read_lines, read_state, whole_document
 from judgevet.state import StateFormat, load_with_state
 
 

@@ -9,9 +9,8 @@ from msgspec import to_builtins
 from judgevet import __version__
 from judgevet.adapters.inbound import mcp_tools
 from judgevet.adapters.inbound.gate_request import judge_request
-from judgevet.documents import encode, fields
+from judgevet.documents import encode, fields, printable
 from judgevet.errors import InputError, UsageError, declared, needs_extra
-from judgevet.files import printable
 from judgevet.judge import Gate
 from judgevet.providers import AsyncSystemOnePort, SystemOnePort
 from judgevet.providers.sharing import SharedPort

@@ -28,8 +28,8 @@ from judgevet.adapters.inbound.cli.results import ExportOptions, show_summary, w
 from judgevet.batch import Row, Summary, checked_rows, plan_batch
 from judgevet.batch.dispatch import BATCH_RETRY
 from judgevet.batch.run import AskOptions, BatchRun, Progress, run_coroutine
+from judgevet.documents import printable
 from judgevet.errors import JudgevetError, UsageError
-from judgevet.files import printable
 from judgevet.judge import Gate
 from judgevet.providers.environment import PREFIX, count_setting
 from judgevet.providers.retry import RetryPolicy
@@ -82,7 +82,7 @@ def batch(
     options = AskOptions(
         model=provider.asked_model, provider=provider.name, concurrency=concurrency, rate=rate, retry=retry
     )
-    options["gate_options"] = {"--questions-file": questions_file, **provider.gate_options()}
+    options["gate_options"] = ["--questions-file", questions_file, *provider.gate_options()]
     with ExitStack() as stack:
         records = output or os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "records.jsonl")
         run = stack.enter_context(BatchRun.of(checked_rows(rows, gate.questions), gate, records))

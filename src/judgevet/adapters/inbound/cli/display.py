@@ -8,7 +8,7 @@ import typer
 
 from judgevet.adapters.inbound.cli.exits import emit
 from judgevet.answers import Answer, ChoiceAnswer, NoulAnswer
-from judgevet.files import printable
+from judgevet.documents import printable
 from judgevet.judge import Judgment
 from judgevet.policy import ValidatedPolicy
 from judgevet.policy.clauses import Clause

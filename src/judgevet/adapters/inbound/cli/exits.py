@@ -9,9 +9,8 @@ from contextlib import suppress
 
 import msgspec
 
-from judgevet.documents import encode
+from judgevet.documents import encode, printable
 from judgevet.errors import JudgevetError, OutputError, UsageError, declared
-from judgevet.files import printable
 
 BROKEN, USAGE, NOT_MET, REVIEW, INTERRUPTED = 1, 2, 3, 4, 130
 STATUS: dict[str | None, int] = {None: 0, "answered": 0, "pass": 0, "error": BROKEN, "fail": NOT_MET, "review": REVIEW}

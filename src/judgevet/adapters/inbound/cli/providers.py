@@ -72,11 +72,12 @@ class ProviderOptions:
         """A folder's name says nothing of its content, so the local provider is asked under its own model id."""
         return None if self.name == "local" else self.model
 
-    def gate_options(self) -> dict[str, str]:
+    def gate_options(self) -> list[str]:
         """What a later command needs to reach this model. A name can be read from the answers; a folder cannot."""
         folder = self.model if self.model and self.name == "local" and os.path.isdir(self.model) else None
         options = {"--provider": self.provider, "--base-url": self.base_url, "--model": folder}
-        return {option: value for option, value in options.items() if value}
+        given = [*options.items(), *(("--windows", rule) for rule in (self.windows or () if folder else ()))]
+        return [word for option, value in given if value for word in (option, value)]
 
     def require_named_for(self, policy: ValidatedPolicy | None) -> None:
         """A forgotten --provider must not send the state to the hosted service, only to refuse its answer."""

@@ -10,8 +10,9 @@ from judgevet.adapters.inbound.cli.display import Pen, table
 from judgevet.adapters.inbound.cli.exits import emit
 from judgevet.batch import Export, RowResult, Summary
 from judgevet.batch.summary import EXAMPLES, UNSCORED, Scores, Share
+from judgevet.documents import printable
 from judgevet.errors import UsageError
-from judgevet.files import STDIN, printable
+from judgevet.files import STDIN
 
 _PANEL = "Exports"
 

@@ -12,7 +12,7 @@ from judgevet.adapters.inbound.cli.display import table
 from judgevet.adapters.inbound.cli.exits import emit, emit_json
 from judgevet.adapters.inbound.cli.inputs import JsonFlag, QuestionsFile, TableOptions, check_paths, read_questions
 from judgevet.adapters.outbound.local.reports import RARE, QuestionReport, TrainingReport
-from judgevet.files import printable
+from judgevet.documents import printable
 
 _LABELS_SHOWN = 8
 
@@ -44,7 +44,16 @@ def train(
             emit(f"{printable(step)}...", err=True)
 
     rows = table_options.rows(inputs, questions)
-    report = local.train(rows, questions, output, holdout=holdout, seed=seed, fast=fast, progress=progress)
+    report = local.train(
+        rows,
+        questions,
+        output,
+        holdout=holdout,
+        seed=seed,
+        fast=fast,
+        progress=progress,
+        gate_options=["--questions-file", questions_file],
+    )
     if json_output:
         emit_json(report, indent=0)
     else:
@@ -55,7 +64,8 @@ def _describe(report: TrainingReport) -> Iterator[str]:
     skipped = f", skipped {report.unlabelled:,} with no label" if report.unlabelled else ""
     yield f"Trained {report.model} on {report.trained:,} rows; held out {report.held_out:,}{skipped}."
     yield ""
-    header = ("question", "examples", "method", "cross-validated accuracy", "zero-shot accuracy")
+    yield "Accuracy:"
+    header = ("question", "examples", "method", "cross-validated", "zero-shot")
     yield from table([header, *(_row(name, question) for name, question in report.questions.items())])
     yield ""
     for name, question in report.questions.items():
@@ -66,7 +76,7 @@ def _describe(report: TrainingReport) -> Iterator[str]:
     else:
         yield "Certify a policy on the held-out rows:"
         records = shlex.quote(report.holdout_records)
-        yield f"  judgevet tune {records} --policy policy.json --max-error 0.05 --output certified.json"
+        yield f"  judgevet tune {records} --policy policy.json --max-error 0.05 --holdout 0 --output certified.json"
 
 
 def _row(name: str, question: QuestionReport) -> tuple[str, ...]:

@@ -25,9 +25,9 @@ from judgevet.adapters.inbound.cli.replay import (
 )
 from judgevet.adapters.inbound.cli.results import left_out_line, score_lines
 from judgevet.batch import Records
-from judgevet.documents import load_json
+from judgevet.documents import load_json, printable
 from judgevet.errors import UsageError, located
-from judgevet.files import STDIN, printable, read_text, replacing
+from judgevet.files import STDIN, read_text, replacing
 from judgevet.policy import ValidatedPolicy, validate_policy
 from judgevet.policy.clauses import describe
 from judgevet.policy_json import dump_policy, policy_from_json
@@ -118,12 +118,13 @@ def _read_intent(path: str, records: Records) -> ValidatedPolicy:
 
 
 def _gate_command(result: "Tuning", records: Records, questions_file: str | None, output: str) -> str:
-    hints = dict(records.meta.gate_options) if records.meta else {}
-    if records.meta and records.meta.provider not in (None, DEFAULT_PROVIDER):
-        hints["--provider"] = str(records.meta.provider)
-    options = {"--state-file": "STATE.txt", "--questions-file": "QUESTIONS.json", "--policy": output}
-    options |= {"--model": result.model, **hints, **({"--questions-file": questions_file} if questions_file else {})}
-    return printable(shlex.join(["judgevet", *(word for option in options.items() for word in option)]))
+    known = records.meta.gate_options if records.meta else []
+    provider = records.meta.provider if records.meta else None
+    wanted = {"--questions-file": questions_file or "QUESTIONS.json", "--model": result.model}
+    if provider not in (None, DEFAULT_PROVIDER):
+        wanted["--provider"] = str(provider)
+    rest = (word for option in wanted.items() if option[0] not in known for word in option)
+    return printable(shlex.join(["judgevet", "--state-file", "STATE.txt", "--policy", output, *known, *rest]))
 
 
 def _lines(

@@ -15,9 +15,8 @@ from judgevet import limits
 from judgevet.adapters.inbound.gate_request import judge_request
 from judgevet.adapters.inbound.http import bodies
 from judgevet.adapters.inbound.http.admission import Admission, Refusal
-from judgevet.documents import encode
+from judgevet.documents import encode, printable
 from judgevet.errors import ConfigurationError, InputError, JudgevetError, PolicyError, declared
-from judgevet.files import printable
 from judgevet.judge import Gate
 from judgevet.providers import AsyncSystemOnePort, SystemOnePort
 from judgevet.providers.sharing import SharedPort

@@ -3,7 +3,7 @@
 import os
 import random
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from judgevet.batch import Row, checked_rows, run_batch
@@ -31,11 +31,13 @@ def train(
     seed: int = 0,
     fast: bool = False,
     progress: Callable[[str], None] = lambda step: None,
+    gate_options: Sequence[str] = (),
 ) -> TrainingReport:
     """Learn the questions from the rows' `expected` labels, into the folder `output`.
 
     A random `holdout` share of the rows is never fitted on; their records are written for `tune`. With `fast`, a
-    question that can be learnt never uses the slow entailment model.
+    question that can be learnt never uses the slow entailment model. `gate_options` go into the gate command that
+    `tune` prints.
     """
     typed = as_questions(questions)
     if not 0 <= holdout < 1:
@@ -55,11 +57,13 @@ def train(
             manifest, reports = learn(kept, typed, draft, fast=fast, progress=progress)
             if held_out:
                 progress("Judging the held-out rows")
-                run_batch(held_out, typed, LocalProvider(draft), output=draft / HOLDOUT_FILE, provider="local")
+                options = [*gate_options, "--provider", "local", "--model", os.fspath(output)]
+                records = draft / HOLDOUT_FILE
+                run_batch(held_out, typed, LocalProvider(draft), output=records, provider="local", gate_options=options)
             _publish(draft, folder, manifest.arrays_file)
-    records = os.path.join(output, HOLDOUT_FILE) if held_out else None
+    saved = os.path.join(output, HOLDOUT_FILE) if held_out else None
     return TrainingReport(
-        manifest.id, os.fspath(output), total, len(kept), len(held_out), total - len(labelled), records, reports
+        manifest.id, os.fspath(output), total, len(kept), len(held_out), total - len(labelled), saved, reports
     )
 
 
@@ -74,7 +78,7 @@ def _labelled_rows(rows: Iterable[AnyRow], questions: Questions) -> tuple[list[R
         if len(labelled) > TRAINING_ROWS:
             raise InputError(f"the input is over the limit of {TRAINING_ROWS:,} labelled rows; train on a sample")
     if not labelled:
-        raise InputError('no row has a label to learn from; add "expected", or name a column with --label')
+        raise InputError('no row has a label to learn from; add "expected", or give --label QUESTION=COLUMN')
     return labelled, total
 
 

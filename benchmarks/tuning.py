@@ -109,9 +109,11 @@ def cell(population: Population, size: int, bound: float, draws: int, peer: str)
 def main() -> None:
     options = parser(__doc__).parse_args()
     draws = 20 if options.quick else 500
-    passed: dict[int, list[tuple[float, float, float]]] = defaultdict(list)
+    passed: dict[int, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     breaches = []
-    print(f"{draws} draws a cell: share passed by judgevet (bound broken) / by MAPIE in its best setting for that cell")
+    print(
+        f"{draws} draws a cell: share passed by judgevet (bound broken) / by MAPIE in the best setting for that cell / by default"
+    )
     heading("Population", "Labels", *(f"Bound {bound:.0%}" for bound in BOUNDS))
     with scratch_folder():
         for population in (*(real(options.data) if options.data else ()), *synthetic()):
@@ -121,13 +123,19 @@ def main() -> None:
                     results = cell(population, size, bound, draws, options.peers)
                     share, broken = results.pop("ours")
                     best = max(result[0] for result in results.values())
-                    passed[size].append((share, best, results[DEFAULT][0]))
+                    for name, (each, _) in {**results, "ours": (share, 0), "best": (best, 0)}.items():
+                        passed[size][name].append(each)
                     breaches.append(broken)
-                    shown.append(f"{share:.1%} ({broken:.1%}) / {best:.1%}")
+                    shown.append(f"{share:.1%} ({broken:.1%}) / {best:.1%} / {results[DEFAULT][0]:.1%}")
                 row(population.name, size, *shown)
-    heading("Labels", "judgevet", "MAPIE, best in each cell", "MAPIE, default")
+    heading(
+        "Labels", "judgevet", "MAPIE, default", "MAPIE, its best setting", "MAPIE, the best for each cell in hindsight"
+    )
     for size, shares in passed.items():
-        row(size, *(f"{mean:.1%}" for mean in np.mean(shares, axis=0)))
+        means = {name: np.mean(each) for name, each in shares.items() if len(each) == len(shares["ours"])}
+        ours, hindsight = means.pop("ours"), means.pop("best")
+        setting = max(means, key=means.get)
+        row(size, f"{ours:.1%}", f"{means[DEFAULT]:.1%}", f"{means[setting]:.1%} ({setting})", f"{hindsight:.1%}")
     error = math.sqrt(0.05 * 0.95 / draws)
     print(f"\nBound broken: {np.mean(breaches):.1%} of all draws; {max(breaches):.1%} in the worst cell", end="")
     print(f" (one standard error at 5% is {error:.1%}).")

@@ -68,7 +68,7 @@ def test_both_bounds_hold_on_the_population_and_floors_only_tighten(population, 
     assert before.passed.count > truth.passed.count
     assert truth.count("review") > 0 < truth.miss.count
     assert all(rule.review for rule in result.policy.rules)
-    assert result.holdout.rows == 750
+    assert (result.holdout.rows, result.fitted.rows) == (750, 2250 if policy is LOOSE else 2025)
 
 
 def test_the_miss_bound_holds_when_misses_are_scattered_over_many_labels():

@@ -1,8 +1,8 @@
 """The statistics: Learn-then-Test (Angelopoulos et al. 2021) with exact binomial tests.
 
 A cut keeps the rows that the model trusts most. Cuts are tested from strict to loose, and each test asks whether the
-cut's true share of wrong rows could be above the bound. Which cuts are tested, in what order and at what level depends
-on the answers alone, never on the labels that the tests see.
+cut's true share of wrong rows could be above the bound. Which cuts are tested, in what order and at what level never
+depends on the labels that the tests see.
 
 A plain fixed sequence stops at its first failure, and its first cuts are too thin to pass reliably. So the risk is
 released step by step over the first cuts (Wiens's fallback procedure): a test that succeeds hands its level on, and a

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
+from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from judgevet.policy import NoulRule, Rule
@@ -16,6 +17,8 @@ from judgevet.tuning.goals import Costs, Shortfall, Targets
 
 # How far each rule's trust is moved from the model's own probability to its rank among that rule's answers.
 _RANK_WEIGHT = 0.6
+# From this many rows up, a share of them can be spared to learn how several rules really weigh against each other.
+_PLANNING_FROM_ROWS, _PLANNING_SHARE = 2000, 0.1
 _COST_CUTS = 200
 
 
@@ -49,6 +52,14 @@ class Panel:
                 self.trusts[position] = np.where(np.isfinite(trust), blend, -math.inf)
         return self
 
+    def calibrate(self, right: Flags) -> None:
+        """Bend each rule's trust toward its chance of being right on the first rows, whose labels these are."""
+        for position, trust in enumerate(self.trusts):
+            reachable, odds = np.isfinite(trust), _log_odds(trust)
+            seen = reachable[: len(right)]
+            slope, shift = _logistic_fit(odds[: len(right)][seen], right[seen, position])
+            self.trusts[position] = np.where(reachable, expit(slope * odds + shift), -math.inf)
+
     @property
     def trust(self) -> Floats:
         least: Floats = np.min(self.trusts, axis=0)
@@ -60,7 +71,7 @@ class Panel:
 
 
 class Labelled(Struct):
-    """`right` has a column for each rule."""
+    """Rows in random order. `right` has a column for each rule."""
 
     passing: Panel
     reviewing: Panel | None
@@ -72,9 +83,16 @@ class Labelled(Struct):
         return np.asarray(~self.right.all(axis=1))
 
 
+def planning_rows(count: int, rules: int) -> int:
+    """How many of the first rows shape the cuts with their labels, and so certify nothing."""
+    return round(count * _PLANNING_SHARE) if rules > 1 and count >= _PLANNING_FROM_ROWS else 0
+
+
 def certified_rules(rows: Labelled, rules: Sequence[Rule], targets: Targets) -> list[Rule] | Shortfall:
     count = len(rows.deserved)
-    curve = Curve.of(rows.passing.trust, rows.wrong)
+    if planning := planning_rows(count, len(rules)):
+        rows.passing.calibrate(rows.right[:planning])
+    curve = Curve.of(rows.passing.trust[planning:], rows.wrong[planning:])
     cut = bound.loosest_pass_cut(curve, targets.error, targets.leak, targets.risk)
     if cut is None:
         return _pass_shortfall(curve, targets, count)
@@ -82,7 +100,7 @@ def certified_rules(rows: Labelled, rules: Sequence[Rule], targets: Targets) -> 
     if rows.reviewing is None or targets.miss is None:
         return _with_reviews(passing, [rule.review for rule in rules])
 
-    deserving = rows.reviewing.trust[rows.deserved]
+    deserving = rows.reviewing.trust[planning:][rows.deserved[planning:]]
     floor = bound.tightest_review_floor(deserving, targets.miss, targets.risk)
     if floor is None and not any(rule.review for rule in rules):
         floor = -math.inf  # every row that does not pass is reviewed, so none can be missed
@@ -119,6 +137,18 @@ def _floors(trust: Floats) -> Floats:
     if not len(finite):
         return np.ones(1)
     return np.unique(np.quantile(finite, np.linspace(0, 1, _COST_CUTS), method="lower"))[::-1]
+
+
+def _logistic_fit(odds: Floats, right: Flags) -> tuple[float, float]:
+    """A slope above 0 and a shift, held near 1 and 0 as far as the labels say nothing against that."""
+    sign = np.where(right, 1, -1)
+
+    def loss(fit: Floats) -> float:
+        misfit = np.logaddexp(0, -sign * (np.exp(fit[0]) * odds + fit[1])).sum()
+        return float(misfit + 2 * fit[0] ** 2 + fit[1] ** 2 / 3)
+
+    log_slope, shift = minimize(loss, np.zeros(2)).x
+    return math.exp(log_slope), shift
 
 
 def _log_odds(trust: Floats) -> Floats:

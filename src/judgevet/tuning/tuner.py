@@ -26,7 +26,7 @@ from judgevet.tuning.bound import exceeds
 from judgevet.tuning.dials import Dial, pass_dial, review_dial
 from judgevet.tuning.goals import MEANINGS, Costs, Shortfall, Targets, percent, promise
 from judgevet.tuning.sample import Evidence, require_one_sided, state_key
-from judgevet.tuning.search import Labelled, Panel, certified_rules, cheapest_rules
+from judgevet.tuning.search import Labelled, Panel, certified_rules, cheapest_rules, planning_rows
 
 
 class Tuning(Struct, frozen=True):
@@ -137,7 +137,8 @@ def tune(
 
     tuned = replace(intent, rules=found)
     fitted, set_aside = Scores(), Scores()
-    scores = {keys[index]: fitted for index in shuffled[held:]}
+    planning = planning_rows(len(keys) - held, len(found)) if isinstance(goal, Targets) else 0
+    scores = {keys[index]: fitted for index in shuffled[held + planning :]}
     scores |= dict.fromkeys(holdout_keys, set_aside)
     for result in replay_rows(saved, tuned):
         if not result.unscored and (tally := scores.pop(state_key(result.record), None)) is not None:

@@ -111,9 +111,7 @@ def main() -> None:
     draws = 20 if options.quick else 500
     passed: dict[int, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     breaches = []
-    print(
-        f"{draws} draws a cell: share passed by judgevet (bound broken) / by MAPIE in the best setting for that cell / by default"
-    )
+    print(f"Share passed in {draws} draws: judgevet (bound broken) / MAPIE at its best for the cell / MAPIE's default")
     heading("Population", "Labels", *(f"Bound {bound:.0%}" for bound in BOUNDS))
     with scratch_folder():
         for population in (*(real(options.data) if options.data else ()), *synthetic()):

@@ -62,6 +62,17 @@ def test_the_cut_stops_where_the_mistakes_outrun_the_allowance():
     assert kept_by(falling(300), range(280, 300)) == 288
 
 
+def test_an_early_cut_gets_only_its_share_of_the_risk():
+    # Of 1,000 rows, the first 100 have 0.75% of risk: enough for no mistake (0.59%), not for one (3.7%).
+    trust = [1] * 100 + [0.9999] * 900
+    assert (kept_by(trust, range(100, 1000)), kept_by(trust, range(99, 1000))) == (100, None)
+
+
+def test_early_cuts_are_tested_only_where_they_allow_one_more_mistake():
+    # The allowance first reaches 0, 1 and 2 at 97, 131 and 161 rows.
+    assert [kept_by(falling(1000), range(flawless, 1000)) for flawless in (96, 120, 150)] == [None, 97, 131]
+
+
 def test_an_early_mistake_forfeits_only_the_risk_released_so_far():
     assert kept_by(falling(1000), [0, 1]) == 1000
 
@@ -90,10 +101,15 @@ def test_the_review_floor_is_an_order_statistic():
 def test_the_estimates_for_a_target_out_of_reach():
     assert (best_bound(0.05, lambda bound: bound > 0.0712), best_bound(0.05, lambda bound: True)) == (0.072, 0.051)
     assert (best_bound(0.001, lambda bound: True), best_bound(0.05, lambda bound: False)) == (0.0011, None)
+    assert [best_bound(start, lambda bound: True) for start in (1e-9, 0.0995, 0.98, 0.99)] == [0.0001, 0.1, 0.99, None]
     assert 7 <= growth_needed(lambda factor: factor >= 7) < 7.5
     assert (growth_needed(lambda factor: True), growth_needed(lambda factor: factor > 1001)) == (1.05, None)
     bigger = grown(Curve.of(np.repeat([1, 0.9, 0.5], [10, 85, 100]), np.arange(195) >= 156), 10)
     assert (bigger.kept.tolist(), bigger.wrong.tolist(), bigger.bad_rows) == ([950, 1950], [10, 390], 390)
+    assert (bigger.floors.tolist(), bigger.expected_right) == ([0.9, 0.5], pytest.approx(1365))
+    for sizes, solid in (([19, 1, 10], [20, 30]), ([49, 1, 1, 449], [50, 51, 500]), ([3, 4], [7])):
+        curve = Curve.of(np.repeat(falling(len(sizes)), sizes), np.zeros(sum(sizes), bool))
+        assert grown(curve, 1).kept.tolist() == solid
 
 
 # Each gives a row's chance of being wrong from the model's trust, which is uniform.

@@ -21,6 +21,7 @@ from judgevet.policy import (
     evaluate_policy,
     validate_policy,
 )
+from judgevet.policy.clauses import clauses_of, describe
 from judgevet.policy_json import dump_policy, parse_policy
 from tests import strategies
 from tests.support import ANSWERS, QUESTIONS
@@ -133,6 +134,12 @@ def test_the_evaluator_agrees_with_an_independent_reading_of_the_grammar(policy,
     ]
     outcome = evaluate_policy(parse_policy(json.dumps(policy), TYPED), typed(answers))
     assert [rule.outcome for rule in outcome.rules] == outcomes
+    assert [(rule.question, rule.passed) for rule in outcome.rules] == [
+        (rule["question"], each == "pass") for rule, each in zip(policy["rules"], outcomes, strict=True)
+    ]
+    assert [rule.detail.split()[-1] for rule in outcome.rules] == outcomes
+    assert outcome.passed == (set(outcomes) == {"pass"})
+    assert outcome.to_json() == {"result": outcome.result, "rules": outcome.rules}
     assert [rule.result is not None for rule in outcome.rules] == ["review" in rule for rule in policy["rules"]]
     assert outcome.result == min(outcomes, key=["fail", "review", "pass"].index)
 
@@ -222,7 +229,8 @@ def one(predicate, question="clear", **more):
             one({"score": {"min": 22}}, "quality"),
             "score.min: is off the scale; bounds are the levels' positions, 0 to 3",
         ),
-        (one({"score": {"max": 3.5}}, "quality"), "score.max: is off the scale"),
+        (one({"score": {"max": 3.5}}, "quality"), "rules[0].pass.score.max: is off the scale"),
+        (one({"score": {}}, "quality"), "rules[0].pass.score: needs a bound"),
         (one({"score": {"min": 10**400}}, "quality"), "finite number from 0 up"),
         (one({"score": {"level": 4}}, "quality"), "score.level: is off the scale"),
         *((one({"score": {"level": v}}, "quality"), "score.level: must be") for v in (1.0, True, -1, "1")),
@@ -266,7 +274,7 @@ def test_a_bad_policy_is_refused_by_place_without_its_contents(text, says):
     ],
 )
 def test_typed_misuse_is_refused(make):
-    with pytest.raises(PolicyDefinitionError):
+    with pytest.raises(PolicyDefinitionError, match=r"must be|expected a Policy|not validated"):
         make()
 
 
@@ -280,6 +288,20 @@ def test_validation_snapshots_labels_and_rubric_length():
             evaluate_policy(policy, answers)
         assert evaluate_policy(validate_policy(policy, questions), answers).passed
     assert policy != validate_policy(policy, questions)
+
+
+def test_rules_and_values_are_worded_for_people():
+    rule = ChoiceRule("risk", NotIn([]), min_probability=0.8)
+    label, floor = clauses_of(rule)
+    assert (describe(rule), describe(None)) == ("any label and probability >= 0.8", "never")
+    assert [label.shown("low"), *map(floor.shown, (0.123456, 0.79996, 0.800004, 0.8))] == [
+        "'low'",
+        0.123,
+        0.79996,
+        0.800004,
+        0.8,
+    ]
+    assert clauses_of(NoulRule("clear", maximum=0.2))[0].shown(0.20001) == 0.20001
 
 
 def test_an_empty_report_is_no_pass():

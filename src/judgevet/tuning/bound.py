@@ -14,7 +14,6 @@ from collections.abc import Callable
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 from numpy.typing import NDArray
 from scipy.stats import binom
 
@@ -114,5 +113,6 @@ def grown(curve: Curve, factor: float) -> Curve:
     solid = curve.kept >= min(curve.kept[-1], max(20, curve.kept[-1] / 10))
     rate = (curve.wrong + 5 * curve.wrong[-1] / curve.kept[-1]) / (curve.kept + 5)
     kept = np.ceil(curve.kept * factor).astype(np.int64)
-    scaled = Curve(curve.floors[solid], kept[solid], np.ceil(rate * kept).astype(np.int64)[solid], 0, 0.0)
-    return replace(scaled, bad_rows=math.ceil(curve.bad_rows * factor), expected_right=curve.expected_right * factor)
+    wrong = np.ceil(rate * kept).astype(np.int64)
+    bad_rows = math.ceil(curve.bad_rows * factor)
+    return Curve(curve.floors[solid], kept[solid], wrong[solid], bad_rows, curve.expected_right * factor)

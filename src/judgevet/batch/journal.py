@@ -148,7 +148,8 @@ class Journal:
         with suppress(ValueError, RecursionError):
             decode_record(line)
             return False  # whole, but for its line ending
-        return len(line) < limits.STATE_BYTES and bool(self._offsets or meta_path(self.path).exists())
+        begun = line.startswith((b"{", b"\0")) and meta_path(self.path).exists()
+        return len(line) < limits.STATE_BYTES and (bool(self._offsets) or begun)
 
     def _index(self, line: bytes, number: int, offset: int) -> None:
         try:

@@ -64,7 +64,7 @@ def batch(
 
     The exit status is the first of 1 (error), 3 (fail), 4 (review) and 0 that any row has.
     """
-    if output is None and not (dry_run or table_options.wants_files(inputs)):
+    if not output and not (dry_run or table_options.wants_files(inputs)):
         raise UsageError("give --output, the file that keeps the answers")
     if output and output.lower().endswith((".csv", ".tsv", ".xlsx", ".xml", ".parquet")):
         raise UsageError("--output is the records file, in JSON Lines; call it NAME.jsonl, and add --export NAME.csv")

@@ -30,7 +30,7 @@ _EPILOG = "Other commands, each with its own --help:\n\n" + "\n\n".join(
 def build_app(application: ProviderFactory | None, name: str = "gate") -> typer.Typer:
     class Command(TyperCommand):
         def make_context(self, info_name: str | None, args: list[str], parent: Any = None, **extra: Any) -> Any:
-            if name == "gate" and args and args[0] in COMMANDS:
+            if is_gate and args and args[0] in COMMANDS:
                 other = typer.main.get_command(build_app(application, args[0]))
                 return other.make_context(f"{info_name} {args[0]}", args[1:], parent, **extra)
             judging = is_gate and any(arg.startswith(("--questions-file", "{")) for arg in args)

@@ -102,7 +102,11 @@ class RowChecker:
 def checked_rows(rows: Iterable[AnyRow], questions: Questions) -> Iterator[Row]:
     if isinstance(rows, str | bytes | Mapping) or hasattr(rows, "columns") or not isinstance(rows, Iterable):
         raise InputError('rows must be an iterable of rows: read_rows(path), or frame.to_dict("records"), for example')
-    return map(RowChecker(questions).check, rows)
+
+    def checking() -> Iterator[Row]:  # as a generator, it lets go of the ids at its end
+        yield from map(RowChecker(questions).check, rows)
+
+    return checking()
 
 
 def _as_id(value: object) -> str | int:

@@ -94,7 +94,7 @@ def test_the_printed_commands_certify_a_policy_that_retraining_makes_stale(folde
     training = ("train", "rows.csv", "--questions-file=billing.json", "--label=billing=money", "--output=my model")
     done = judgevet(*training, "--holdout=0.8", "--fast")
     assert (done.returncode, done.stderr) == (0, "")
-    assert "zero-shot accuracy" in done.stdout
+    assert "cross-validated  zero-shot" in done.stdout
     tuned = judgevet(*shlex.split(done.stdout.splitlines()[-1].replace("0.05", "0.3"))[1:])
     assert tuned.returncode == 0, tuned.stdout + tuned.stderr
 

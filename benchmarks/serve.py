@@ -53,6 +53,9 @@ def steady(title: str, port: int, pid: int, bodies: list[str], clients: int, sec
 
 def main() -> None:
     options = parser(__doc__).parse_args()
+    if options.data is None:
+        print("Skipped: this benchmark needs --data.")
+        return
     task, seconds = options.data / "banking77", 2 if options.quick else 15
     questions = json.loads((task / "questions.json").read_bytes())
     rows = list(read_rows(task / "test.jsonl"))

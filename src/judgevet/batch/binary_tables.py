@@ -59,6 +59,7 @@ def parquet_rows(path: PathLike, columns: Columns, name: str) -> Iterator[Row]:
             }
             if any(cells.values()):
                 yield maker.make(cells, f"{name}, row {number}")
+    pyarrow.default_memory_pool().release_unused()  # or Arrow would keep it for the rest of the run
 
 
 def _sheet_lines(sheet: Any, with_formulas: Callable[[], Any]) -> Iterator[Line]:

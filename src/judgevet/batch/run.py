@@ -28,7 +28,7 @@ from judgevet.policy_json import policy_to_json
 from judgevet.providers import AsyncSystemOnePort, Reply, SystemOnePort, model_for
 from judgevet.providers.retry import RetryPolicy
 from judgevet.questions import AnyQuestions
-from judgevet.state import estimate_tokens, state_fingerprint
+from judgevet.state import estimate_tokens
 
 Port = SystemOnePort | AsyncSystemOnePort
 Progress = Callable[[Outcome | None], None]
@@ -90,23 +90,25 @@ async def async_run_batch(
 
 
 def plan_batch(rows: Iterable[AnyRow], questions: AnyQuestions, *, output: PathLike | None = None) -> Plan:
-    """Check the rows and count the requests that a run would make. Nothing is asked or written."""
+    """Check the rows and count the requests that a run would make. Nothing is asked or kept."""
     gate = Gate(questions)
     journal = Journal(output or os.devnull, Meta(questions=gate.questions))
     per_request = estimate_tokens(gate.questions)
-    total = unreadable = requests = tokens = 0
+    unreadable = requests = tokens = 0
     problems: list[str] = []
-    for row in checked_rows(rows, gate.questions):
-        total += 1
-        if row.error is not None:
-            unreadable += 1
-            if len(problems) < EXAMPLES:
-                problems.append(row.error)
-        elif journal.claim(state_fingerprint(row.state)):
-            requests += 1
-            tokens += per_request + estimate_tokens(row.state)
-    _require_rows(total)
-    return Plan(total, unreadable, total - unreadable - requests, requests, tokens, problems)
+    with closing(Spool(None)) as spool:  # as in a run, so that the ids and the states are not both in memory at once
+        for row in checked_rows(rows, gate.questions):
+            spool.add(row)
+        _require_rows(spool.rows)
+        for fingerprint, row in spool:
+            if row.error is not None:
+                unreadable += 1
+                if len(problems) < EXAMPLES:
+                    problems.append(row.error)
+            elif journal.claim(fingerprint):
+                requests += 1
+                tokens += per_request + estimate_tokens(row.state)
+    return Plan(spool.rows, unreadable, spool.rows - unreadable - requests, requests, tokens, problems)
 
 
 class BatchRun:

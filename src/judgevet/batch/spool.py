@@ -19,7 +19,7 @@ class Spool:
     def __init__(self, folder: Path | None) -> None:
         self.rows = 0
         self._parcel: list[tuple[str, Row]] = []
-        with writing("a scratch file beside the output"):
+        with writing("a scratch copy of the input"):
             self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by close)
         self._parcels = 0
 
@@ -31,7 +31,7 @@ class Spool:
         self._parcel.append((state_fingerprint(row.state), row))
         self.rows += 1
         if len(self._parcel) == _PARCEL_ROWS:
-            with writing("a scratch file beside the output"):
+            with writing("a scratch copy of the input"):
                 pickle.dump(self._parcel, self._file)
                 self._file.flush()
             self._parcel = []

@@ -146,6 +146,10 @@ def self_contradiction(question: Question, answer: Answer | None) -> str | None:
     return "has a score that is not the mean of its probabilities"
 
 
+def no_verdict(name: str, fault: str) -> str:
+    return f"the answer to {name!r} {fault}, so there is no verdict"
+
+
 def check_response(response: object, questions: Questions) -> SystemOneResponse:
     """The response with one fitting answer to each question, in the questions' order."""
     if not isinstance(response, SystemOneResponse) or not isinstance(response.answers, Mapping):
@@ -155,7 +159,7 @@ def check_response(response: object, questions: Questions) -> SystemOneResponse:
     answers = response.answers
     for name, question in questions.items():
         if fault := misfit(question, answers.get(name)):
-            raise ProviderResponseError(f"the answer to {name!r} {fault}, so there is no verdict")
+            raise ProviderResponseError(no_verdict(name, fault))
     if list(answers) == list(questions):
         return response
     return SystemOneResponse(**{**asdict(response), "answers": {name: answers[name] for name in questions}})

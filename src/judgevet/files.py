@@ -17,6 +17,7 @@ from judgevet.state import State, StateFormat, parse_state, require_content
 
 PathLike = str | os.PathLike[str]
 STDIN = "-"
+META_SUFFIX, SPARE_SUFFIX = ".meta.json", ".spare"  # of the files that are kept beside a records file
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from judgevet import limits
 from judgevet.batch.records import Meta, Record, decode_record, meta_path, read_meta, write_meta
 from judgevet.documents import encode, fingerprint
 from judgevet.errors import InputError, OutputError, writing
-from judgevet.files import PathLike, open_private, replacing
+from judgevet.files import SPARE_SUFFIX, PathLike, open_private, replacing
 
 _ELSEWHERE = "give another --output"
 
@@ -52,7 +52,7 @@ class Journal:
         self.failed_before: set[int] = set()
         self._name = os.fspath(path)
         self._meta = meta
-        self._spare_path = Path(f"{self.path}.spare")
+        self._spare_path = Path(f"{self.path}{SPARE_SUFFIX}")
         self.wording = fingerprint(meta.questions)
         # Where each state's line starts, counting the spare file and the records as one. Ints halve the memory.
         self._offsets: dict[int, int] = {}

@@ -13,7 +13,7 @@ from msgspec import Raw, Struct
 from judgevet import limits
 from judgevet.documents import encode, fingerprint, load_json
 from judgevet.errors import InputError, located
-from judgevet.files import STDIN, PathLike, read_lines, read_text, replacing, whole_document
+from judgevet.files import META_SUFFIX, STDIN, PathLike, read_lines, read_text, replacing, whole_document
 from judgevet.questions import AnyQuestions, Question, as_questions
 
 FORMAT = 1
@@ -59,7 +59,7 @@ class Meta(Struct, kw_only=True):
 
 
 def meta_path(records: PathLike) -> Path:
-    return Path(f"{os.path.realpath(records)}.meta.json")
+    return Path(os.path.realpath(records) + META_SUFFIX)
 
 
 def read_meta(records: PathLike) -> Meta | None:

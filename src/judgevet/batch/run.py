@@ -15,12 +15,12 @@ from judgevet.batch.dispatch import BATCH_RETRY, Dispatcher, Job
 from judgevet.batch.exports import Export, exporting
 from judgevet.batch.journal import Journal, sole_writer
 from judgevet.batch.records import Meta, Record
-from judgevet.batch.rows import AnyRow, Row, RowChecker, checked_rows
+from judgevet.batch.rows import AnyRow, RowChecker, checked_rows
 from judgevet.batch.scoring import Outcome, RowResult, Scorer
 from judgevet.batch.spool import Spool
 from judgevet.batch.summary import EXAMPLES, Summary, Tally
 from judgevet.documents import encode, printable
-from judgevet.errors import InputError, JudgevetError, ProviderResponseError
+from judgevet.errors import JudgevetError, ProviderResponseError
 from judgevet.files import PathLike
 from judgevet.judge import Gate, named_answers
 from judgevet.policy import Policy, ValidatedPolicy
@@ -69,7 +69,9 @@ class Plan(Struct, frozen=True):
 def run_batch(rows: Iterable[AnyRow], questions: AnyQuestions, port: Port, **options: Unpack[BatchOptions]) -> Summary:
     """Judge every row into the records file `output`. Run it again to resume, or to retry the rows that failed."""
     gate = Gate(questions, options.get("policy"))
-    with BatchRun.of(checked_rows(rows, gate.questions), gate, options["output"]) as run:
+    checked = checked_rows(rows, gate.questions)
+    with BatchRun.of(gate, options["output"]) as run:
+        run.spool.fill(checked)
         run_coroutine(run.ask(port, options, may_block=True))
         return run.finish(options.get("exports", ()))
 
@@ -79,12 +81,12 @@ async def async_run_batch(
 ) -> Summary:
     gate = Gate(questions, options.get("policy"))
     ready = () if isinstance(rows, AsyncIterable) else checked_rows(rows, gate.questions)
-    with BatchRun.of(ready, gate, options["output"], isinstance(rows, AsyncIterable)) as run:
+    with BatchRun.of(gate, options["output"]) as run:
         if isinstance(rows, AsyncIterable):
             checker = RowChecker(gate.questions)
             async for row in rows:
                 run.spool.add(checker.check(row))
-            _require_rows(run.spool.rows)
+        run.spool.fill(ready)
         await run.ask(port, options, may_block=False)
         return await asyncio.to_thread(run.finish, options.get("exports", ()))
 
@@ -97,9 +99,7 @@ def plan_batch(rows: Iterable[AnyRow], questions: AnyQuestions, *, output: PathL
     unreadable = requests = tokens = 0
     problems: list[str] = []
     with closing(Spool(None)) as spool:  # as in a run, so that the ids and the states are not both in memory at once
-        for row in checked_rows(rows, gate.questions):
-            spool.add(row)
-        _require_rows(spool.rows)
+        spool.fill(checked_rows(rows, gate.questions))
         for fingerprint, row in spool:
             if row.error is not None:
                 unreadable += 1
@@ -112,7 +112,7 @@ def plan_batch(rows: Iterable[AnyRow], questions: AnyQuestions, *, output: PathL
 
 
 class BatchRun:
-    """The three steps apart, for a caller that acquires its provider only once the input has proved sound."""
+    """Filling the spool, asking and finishing as steps, for a caller that acquires its provider after the first."""
 
     def __init__(self, spool: Spool, gate: Gate, output: PathLike) -> None:
         self.spool = spool
@@ -122,12 +122,8 @@ class BatchRun:
 
     @classmethod
     @contextmanager
-    def of(cls, rows: Iterable[Row], gate: Gate, output: PathLike, more_to_come: bool = False) -> Iterator["BatchRun"]:
+    def of(cls, gate: Gate, output: PathLike) -> Iterator["BatchRun"]:
         with sole_writer(output), closing(Spool(Path(output).parent)) as spool:
-            for row in rows:
-                spool.add(row)
-            if not more_to_come:
-                _require_rows(spool.rows)
             yield cls(spool, gate, output)
 
     async def ask(self, port: Port, options: AskOptions, *, may_block: bool) -> None:
@@ -145,8 +141,7 @@ class BatchRun:
             policy=policy_to_json(policy) if policy else None,
         )
         self._journal = Journal(self._output, self._meta)
-        if policy and policy.policy.certificate and self._journal.model:
-            policy.policy.certificate.check_model(self._journal.model)
+        self._check_certificate()
         with self._journal.appending():
             await self._dispatcher.run(self._jobs(), self._save, may_block=may_block)
 
@@ -187,9 +182,15 @@ class BatchRun:
             record.usage = Raw(encode(reply.usage))
             record.answers = {name: Raw(encode(answer)) for name, answer in named_answers(reply.answers).items()}
         journal.append(record)
-        result = self._scorer.score(record)  # a stale certificate stops the run at its first answer
+        self._check_certificate()
         if self._progress:
-            self._progress(result.outcome)
+            self._progress(self._scorer.score(record).outcome)
+
+    def _check_certificate(self) -> None:
+        """A stale certificate stops the run as soon as the model is known."""
+        policy, model = self._gate.policy, self._journal.model
+        if policy and policy.policy.certificate and model:
+            policy.policy.certificate.check_model(model)
 
     def _results(self) -> Iterator[RowResult]:
         for fingerprint, row in self.spool:
@@ -224,8 +225,3 @@ def _server_of(port: Port) -> str | None:
     """A remote provider's host. Another may give the same model name to another model."""
     found = re.search(r"://(\[.*?\]|[^:/]+)", getattr(port, "cache_identity", ""))
     return found[1] if found else None
-
-
-def _require_rows(count: int) -> None:
-    if not count:
-        raise InputError("the input has no rows")

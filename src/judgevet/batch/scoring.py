@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import msgspec
 from msgspec import Raw, Struct
 
-from judgevet.answers import Answer, ChoiceAnswer, self_contradiction
+from judgevet.answers import Answer, ChoiceAnswer, no_verdict, self_contradiction
 from judgevet.batch.labels import Label, LabelReader
 from judgevet.batch.records import ABSENT, Record
 from judgevet.batch.rows import Row
@@ -163,24 +163,22 @@ class _Marker:
             raise PolicyAnswerError(f"the answer to {self.name!r} is not valid ({error})") from None
         report = evaluate_rule(self._bound, answer, False)
         if foreign and (fault := self_contradiction(self._bound.question, answer)):
-            raise PolicyAnswerError(f"the answer to {self.name!r} {fault}, so there is no verdict")
+            raise PolicyAnswerError(no_verdict(self.name, fault))
         label, standings = self._meaning(typed)
         mislabelled = type(answer) is ChoiceAnswer and answer.choice != label
-        mark = Mark(self._bound, answer, label, standings[report.passed, report.result, mislabelled])
+        mark = Mark(self._bound, answer, label, standings[report.outcome, mislabelled])
         if self._memo_room > 0:
             self._memo_room -= 5 * len(sent) + 500  # about what the decoded answer takes
             self.memo[key] = mark
         return mark
 
-    def _meaning_of(self, typed: object) -> tuple[Label | None, dict[tuple[bool, Result | None, bool], Standing]]:
+    def _meaning_of(self, typed: object) -> tuple[Label | None, dict[tuple[Result, bool], Standing]]:
         """The label, and the standing that it gives to each way in which the rule can come out."""
         label = self._labels.read(typed)
         deserved = None if label is None else deserves(self._bound.rule, label)
         return label, {
-            (passed, result, mislabelled): Standing(
-                RuleReport(self.name, passed, "", result).outcome, deserved, bool(deserved) and not mislabelled
-            )
-            for passed, result, mislabelled in product((True, False), (None, *get_args(Result)), (True, False))
+            (outcome, mislabelled): Standing(outcome, deserved, bool(deserved) and not mislabelled)
+            for outcome, mislabelled in product(get_args(Result), (True, False))
         }
 
 

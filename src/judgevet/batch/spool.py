@@ -2,12 +2,12 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from judgevet.batch.rows import Row
-from judgevet.errors import writing
+from judgevet.errors import InputError, writing
 from judgevet.state import state_fingerprint
 
 _PARCEL_ROWS = 16
@@ -36,6 +36,13 @@ class Spool:
                 self._file.flush()
             self._parcel = []
             self._parcels += 1
+
+    def fill(self, rows: Iterable[Row] = ()) -> None:
+        """Add the rest of the input, which must have had some row."""
+        for row in rows:
+            self.add(row)
+        if not self.rows:
+            raise InputError("the input has no rows")
 
     def __iter__(self) -> Iterator[tuple[str, Row]]:
         """Each row with its state's fingerprint."""

@@ -8,7 +8,7 @@ from judgevet.errors import PolicyAnswerError, PolicyDefinitionError
 
 Bound = Literal["error", "miss", "leak"]
 _Share = Annotated[float, Meta(gt=0, lt=1)]
-STALE = "so its error bound no longer holds; run judgevet tune again, or remove the certificate"
+STALE = "its error bound no longer holds; run judgevet tune again, or remove the certificate"
 
 
 class Fingerprints(Struct, frozen=True, forbid_unknown_fields=True):
@@ -41,6 +41,6 @@ class Certificate(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_
         if model != self.model:
             raise PolicyAnswerError(
                 f"the answers come from {model!r}, but the policy was certified for another model. "
-                f"Give --model the certificate's model, or its folder; with this one, {STALE.removeprefix('so ')}",
+                f"Give --model the certificate's model, or its folder; with this one, {STALE}",
                 kind="certificate",
             )

@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
-from judgevet.answers import Answer, misfit
+from judgevet.answers import Answer, misfit, no_verdict
 from judgevet.errors import PolicyAnswerError, PolicyDefinitionError
 from judgevet.policy.clauses import Clause
 from judgevet.policy.validation import BoundRule, ValidatedPolicy
@@ -74,7 +74,7 @@ def evaluate_rule(bound: BoundRule, answer: Answer | None, explain: bool = True)
     """Putting numbers into words takes longer than comparing them, so a caller that only counts may go without."""
     name = bound.name
     if fault := misfit(bound.question, answer):
-        raise PolicyAnswerError(f"the answer to {name!r} {fault}, so there is no verdict")
+        raise PolicyAnswerError(no_verdict(name, fault))
     passed, detail = _compare(bound.clauses, answer, name, explain, "pass")
     if bound.review_clauses is None:
         return RuleReport(name, passed, detail)

@@ -81,9 +81,9 @@ def wording_fingerprint(rules: Sequence[Rule], questions: Questions) -> str:
 
 def _check_certificate(certificate: Certificate, rules: Sequence[Rule], questions: Questions) -> None:
     if certificate.fingerprints.rules != rules_fingerprint(rules):
-        raise PolicyDefinitionError(f"certificate: the rules have changed, {STALE}", kind="certificate")
+        raise PolicyDefinitionError(f"certificate: the rules have changed, so {STALE}", kind="certificate")
     if certificate.fingerprints.questions != wording_fingerprint(rules, questions):
-        raise PolicyDefinitionError(f"certificate: the questions' wording has changed, {STALE}", kind="certificate")
+        raise PolicyDefinitionError(f"certificate: the questions' wording has changed, so {STALE}", kind="certificate")
 
 
 def _bind(rule: Rule, place: str, questions: Questions) -> BoundRule:

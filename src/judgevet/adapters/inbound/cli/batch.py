@@ -85,7 +85,8 @@ def batch(
     options["gate_options"] = ["--questions-file", questions_file, *provider.gate_options()]
     with ExitStack() as stack:
         records = output or os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "records.jsonl")
-        run = stack.enter_context(BatchRun.of(checked_rows(rows, gate.questions), gate, records))
+        run = stack.enter_context(BatchRun.of(gate, records))
+        run.spool.fill(checked_rows(rows, gate.questions))
         acquired = (
             provider.acquire(asynchronous=True, retry=_ONE_ATTEMPT)
             if scheduler is None

@@ -9,7 +9,7 @@ import typer
 
 from judgevet import limits
 from judgevet.errors import UsageError, located
-from judgevet.files import STDIN, read_text
+from judgevet.files import META_SUFFIX, SPARE_SUFFIX, STDIN, read_text
 from judgevet.judge import Gate
 from judgevet.policy import ValidatedPolicy
 from judgevet.policy_json import parse_policy
@@ -32,7 +32,7 @@ PolicyFile = Annotated[str, _POLICY]
 OptionalPolicyFile = Annotated[str | None, _POLICY]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON; an error is one JSON line on stderr.")]
 
-_BESIDE_RECORDS = (".meta.json", ".spare")
+_BESIDE_RECORDS = (META_SUFFIX, SPARE_SUFFIX)
 _TABLE = "Reading the input"
 Encoding = Annotated[
     str | None,

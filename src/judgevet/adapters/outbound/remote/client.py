@@ -18,7 +18,7 @@ from judgevet.errors import ConfigurationError, located
 from judgevet.files import read_bytes
 from judgevet.media import MediaCapabilities
 from judgevet.providers.audit import AuditSink
-from judgevet.providers.environment import PREFIX, count_setting, seconds_setting, setting
+from judgevet.providers.environment import PREFIX, count_setting, seconds_setting
 from judgevet.providers.retry import RetryPolicy
 from judgevet.providers.spend import SpendCap
 from judgevet.providers.steps import chain
@@ -54,7 +54,7 @@ class _Adapter(Layered):
             timeout_seconds = seconds_setting(f"{PREFIX}TIMEOUT_SECONDS") or service.timeout_seconds
         retry = retry or RetryPolicy(count_setting(f"{PREFIX}MAX_ATTEMPTS") or RetryPolicy().max_attempts)
         exchange = Exchange(service, endpoint.host, secrets, timeout_seconds, retry, spend_cap)
-        self.default_model = default_model or setting(*service.model_variables) or service.default_model
+        self.default_model = default_model or service.model
         self.cache_identity = f"{provider} {endpoint.url}"
         self._steps = chain(*outer_layers(redactor, audit), last=exchange.steps)
         self._client = _connect(self._builder(), endpoint, headers, network or network_from_environment())

@@ -7,7 +7,6 @@ import msgspec
 from judgevet.adapters.outbound.remote.services import service_named
 from judgevet.adapters.outbound.remote.settings import Endpoint
 from judgevet.errors import ProviderUnavailableError
-from judgevet.providers.environment import setting
 from judgevet.providers.steps import Call
 
 
@@ -15,7 +14,7 @@ class Preview:
     def __init__(self, provider: str, base_url: str | None) -> None:
         self._service = service_named(provider)
         self.url = Endpoint(self._service, base_url).url
-        self.default_model = setting(*self._service.model_variables) or self._service.default_model
+        self.default_model = self._service.model
         self.dollars_per_million_tokens = self._service.dollars_per_million_tokens
 
     def request(self, call: Call) -> msgspec.Raw:

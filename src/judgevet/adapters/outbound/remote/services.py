@@ -10,6 +10,7 @@ from judgevet.adapters.outbound.remote import images, openai, systemone
 from judgevet.documents import encode, suggestion
 from judgevet.errors import ConfigurationError, JevMaxTokensExceededError, JevRequestError
 from judgevet.media import NO_IMAGES, SIGNATURES, MediaCapabilities, check_capabilities, check_evidence
+from judgevet.providers.environment import setting
 from judgevet.providers.steps import Call
 from judgevet.questions import Choice, Question, Questions, Score
 
@@ -46,6 +47,11 @@ class Service(Struct, frozen=True):
     plain_descriptions: bool = False
     timeout_seconds: float = 30.0
     dollars_per_million_tokens: float | None = None
+
+    @property
+    def model(self) -> str:
+        """The one to ask for when the caller names none."""
+        return setting(*self.model_variables) or self.default_model
 
     def encode(self, call: Call) -> tuple[bytes, dict[str, str]]:
         """The body and its own headers, once the call is known to be within this service's limits."""

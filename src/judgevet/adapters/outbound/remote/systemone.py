@@ -14,6 +14,7 @@ from judgevet.answers import (
     SystemOneResponse,
     Usage,
     misfit,
+    no_verdict,
     self_contradiction,
 )
 from judgevet.documents import encode
@@ -82,4 +83,4 @@ def _answer(name: str, question: Question, sent: Any) -> Answer:
 
 
 def _unfit(name: str, fault: str) -> JevResponseError:
-    return JevResponseError(f"the answer to {name!r} {fault}, so there is no verdict")
+    return JevResponseError(no_verdict(name, fault))

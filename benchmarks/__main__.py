@@ -10,7 +10,7 @@ def main() -> None:
     command = parser(__doc__)
     command.add_argument("--ml-peers", help="a Python with torch, transformers, sentence-transformers and fastapi")
     options = command.parse_args()
-    peers = dict.fromkeys(("gate", "batch", "tuning"), options.peers) | dict.fromkeys(
+    peers = dict.fromkeys(("gate", "batch", "tuning", "stopping"), options.peers) | dict.fromkeys(
         ("local", "serve"), options.ml_peers
     )
     for area, python in peers.items():

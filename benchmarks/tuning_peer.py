@@ -1,4 +1,4 @@
-"""MAPIE on the same draws, in each of its settings. Runs under the peers' Python: tuning_peer.py JOB.npz
+"""MAPIE in each of its settings, and safedecide, on the same draws. For the peers' Python: tuning_peer.py JOB.npz
 
 Prints, for each setting, each draw's floors, one a rule, or null where it certified nothing.
 """
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from mapie.risk_control import BinaryClassificationController, FWERFixedSequenceTesting
+from safedecide import calibrate_selective
 
 METHODS = {
     "Holm": "bonferroni_holm",
@@ -52,6 +53,11 @@ def control(trust: Any, right: Any, bound: float, method: Any, grid: Any) -> lis
     return np.broadcast_to(np.maximum(best, 1e-12), trust.shape[1]).tolist()
 
 
+def selective(trust: Any, right: Any, bound: float) -> list[float] | None:
+    floor = calibrate_selective(trust.min(axis=1), right.astype(bool), alpha=bound, delta=0.05).threshold
+    return [float(floor)] * trust.shape[1] if np.isfinite(floor) else None
+
+
 def settings(trust: Any) -> dict[str, tuple[Any, Any]]:
     least = trust.min(axis=1)
     # Just under each quantile, so that tied rows pass whichever way MAPIE compares.
@@ -71,6 +77,7 @@ if __name__ == "__main__":
     floors: dict[str, list[list[float] | None]] = {}
     for rows, right in zip(job["draws"], job["right"].astype(int), strict=True):
         trust = job["trust"][rows]
+        floors.setdefault("safedecide", []).append(selective(trust, right, float(job["bound"])))
         for name, (method, grid) in settings(trust).items():
             floors.setdefault(name, []).append(control(trust, right, float(job["bound"]), method, grid))
     print(json.dumps(floors))

@@ -1,4 +1,4 @@
-"""The statistics behind a certificate, against a known truth and against values worked out by hand."""
+"""The statistics behind a certificate, against a known truth and against values worked out exactly."""
 
 import math
 
@@ -7,84 +7,100 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgevet.tuning.bound import (
-    Curve,
-    allowed_mistakes,
-    best_bound,
-    exceeds,
-    grown,
-    growth_needed,
-    loosest_pass_cut,
-    tightest_review_floor,
-)
+from judgevet.tuning.bound import Curve, Plan, best_bound, growth_needed, loosest_pass_cut, tightest_review_floor
+from judgevet.tuning.evalues import e_value_above, e_value_below
 
 
-def exact_cdf(mistakes, rows, share):
-    return sum(math.comb(rows, k) * share**k * (1 - share) ** (rows - k) for k in range(mistakes + 1))
+def chance_of_ever_winning(e_value, bound, rows=3000):
+    """Exactly, for someone who looks after every label, where the true share is the bound."""
+    still_going, won = np.ones(1), 0.0
+    for total in range(1, rows + 1):
+        still_going = np.convolve(still_going, [1 - bound, bound])
+        wins = e_value(np.arange(total + 1), total, bound) >= 20
+        won += still_going[wins].sum()
+        still_going[wins] = 0
+    return won
 
 
-@given(st.integers(0, 400), st.sampled_from([0.02, 0.05, 0.3]), st.sampled_from([0.001, 0.025, 0.05]))
-def test_the_allowance_is_the_exact_binomial_one(rows, bound, level):
-    allowed = int(allowed_mistakes(rows, bound, level))
-    assert exact_cdf(allowed, rows, bound) <= level < exact_cdf(allowed + 1, rows, bound)
-    assert exceeds(allowed + 1, rows, bound) == pytest.approx(1 - exact_cdf(allowed, rows, bound))
+@pytest.mark.parametrize("e_value", [e_value_below, e_value_above])
+@pytest.mark.parametrize("bound", [0.02, 0.05, 0.3])
+def test_looking_after_every_label_spends_most_of_the_risk_and_no_more(e_value, bound):
+    assert 0.03 < chance_of_ever_winning(e_value, bound, rows=1500) <= 0.05
 
 
-def kept_by(trust, wrong_at=(), error=0.05, leak=None):
-    wrong = np.zeros(len(trust), bool)
-    wrong[list(wrong_at)] = True
-    curve = Curve.of(np.array(trust, float), wrong)
-    cut = loosest_pass_cut(curve, error, leak, 0.05)
-    return None if cut is None else int(curve.kept[cut])
+@given(st.integers(0, 300), st.integers(0, 3000), st.sampled_from([0.001, 0.05, 0.5]))
+def test_each_bet_is_fair_at_the_bound(count, others, bound):
+    for e_value in (e_value_below, e_value_above):
+        now, counted, not_counted = (e_value(count + a, count + others + b, bound) for a, b in ((0, 0), (1, 1), (0, 1)))
+        if max(now, counted, not_counted) < 1e20:
+            assert bound * counted + (1 - bound) * not_counted == pytest.approx(now)
+
+
+def curve_of(trust, wrong, weights=None):
+    return Curve.of(np.array(trust, float), np.array(wrong), np.ones((1, len(trust))) if weights is None else weights)
+
+
+def kept_by(trust, wrong_at=(), error=0.05, leak=None, weights=None):
+    curve = curve_of(trust, np.isin(np.arange(len(trust)), list(wrong_at)), weights)
+    cut = loosest_pass_cut(curve, Plan(np.array(trust, float)), error, leak, 0.05)
+    return None if cut is None else int(curve.kept[0, cut])
 
 
 def falling(rows):
     return np.linspace(1, 0.999, rows)
 
 
-def test_59_flawless_rows_prove_5_percent_and_58_do_not():
-    assert (kept_by([1] * 59), kept_by([1] * 58), kept_by([1] * 59, [0]), kept_by([])) == (59, None, None, None)
+@pytest.mark.parametrize(("error", "rows"), [(0.1, 50), (0.05, 87), (0.02, 170)])
+def test_the_fewest_flawless_rows_are_as_the_docs_say(error, rows):
+    assert next(count for count in range(999) if kept_by([1] * count, error=error)) == rows
 
 
 def test_tied_rows_stay_together_and_unreachable_rows_stay_out():
-    curve = Curve.of(np.array([0.5, 1, -np.inf, 1, 0.5]), np.array([True, False, True, True, False]))
-    assert [curve.floors.tolist(), curve.kept.tolist(), curve.wrong.tolist()] == [[1, 0.5], [2, 4], [1, 2]]
-    assert (curve.bad_rows, curve.expected_right) == (3, 3)
+    curve = curve_of([0.5, 1, -np.inf, 1, 0.5], [True, False, True, True, False])
+    assert [part.tolist() for part in (curve.floors, curve.kept, curve.wrong, curve.bad)] == [
+        [1, 0.5],
+        [[2, 4]],
+        [[1, 2]],
+        [[3]],
+    ]
 
 
 def test_very_many_cuts_are_thinned_but_keep_both_ends():
-    curve = Curve.of(np.linspace(0, 1, 9000), np.zeros(9000, bool))
-    assert (len(curve.kept), curve.kept[0], curve.kept[-1]) == (2000, 1, 9000)
+    (kept,) = curve_of(np.linspace(0, 1, 9000), np.zeros(9000, bool)).kept
+    assert (len(kept), kept[0], kept[-1]) == (2000, 1, 9000)
 
 
-def test_the_cut_stops_where_the_mistakes_outrun_the_allowance():
-    # 286 rows allow 8 mistakes at the full level.
-    assert kept_by(falling(300), range(280, 300)) == 288
+def test_the_cut_stops_where_the_mistakes_outrun_the_evidence():
+    kept = kept_by(falling(300), range(280, 300))
+    assert e_value_below(kept - 280, kept, 0.05) >= 20 > e_value_below(kept - 279, kept + 1, 0.05)
 
 
-def test_an_early_cut_gets_only_its_share_of_the_risk():
-    # Of 1,000 rows, the first 100 have 0.75% of risk: enough for no mistake (0.59%), not for one (3.7%).
-    trust = [1] * 100 + [0.9999] * 900
-    assert (kept_by(trust, range(100, 1000)), kept_by(trust, range(99, 1000))) == (100, None)
+def test_mistakes_among_the_surest_rows_do_not_end_the_search():
+    assert kept_by(falling(1000), range(8)) == 1000
 
 
-def test_early_cuts_are_tested_only_where_they_allow_one_more_mistake():
-    # The allowance first reaches 0, 1 and 2 at 97, 131 and 161 rows.
-    assert [kept_by(falling(1000), range(flawless, 1000)) for flawless in (96, 120, 150)] == [None, 97, 131]
+def test_a_start_supports_nothing_beyond_a_cut_that_failed():
+    trust = [1] * 1000 + [0.9] * 40 + [0.8] * 300
+    assert e_value_below(40, 1340, 0.05) > 20 > e_value_below(40, 1040, 0.05)
+    assert kept_by(trust, range(1000, 1040)) == 1000
 
 
-def test_an_early_mistake_forfeits_only_the_risk_released_so_far():
-    assert kept_by(falling(1000), [0, 1]) == 1000
+def test_with_enough_labels_a_boastful_model_still_passes_its_few_good_rows():
+    assert 1000 <= kept_by(falling(10_000), range(1000, 10_000)) < 1050
 
 
-def test_forfeited_risk_is_not_used_again():
-    # Failing all through the first 200 rows forfeits nearly everything, though 9 of 400 would pass at the full level.
-    assert kept_by([*falling(400)], range(12)) is None
-    assert kept_by([1] * 400, range(12)) == 400
+def test_the_plan_starts_stricter_for_a_model_that_expects_mistakes():
+    def main_rank(trust):
+        floor, _ = max(Plan(trust).starts(0.05), key=lambda start: start[1])
+        return (trust >= floor).mean()
+
+    assert sum(stake for _, stake in Plan(falling(100)).starts(0.05)) == pytest.approx(1)
+    assert main_rank(np.linspace(1, 0.6, 1000)) < 0.4 < 0.65 < main_rank(falling(1000))
 
 
-def test_nothing_is_certified_after_a_failure_at_the_full_level():
-    assert kept_by([1] * 700 + [0.9] * 60 + [0.8] * 240, range(700, 735)) == 700
+def test_the_bound_has_to_hold_under_each_way_to_count():
+    rows, copies = np.ones(200), np.full(200, 1 / 4)
+    assert [kept_by([1] * 200, weights=np.array([rows, other])) for other in (rows, copies)] == [200, None]
 
 
 def test_the_leak_bound_counts_among_the_bad_rows():
@@ -92,10 +108,9 @@ def test_the_leak_bound_counts_among_the_bad_rows():
     assert (kept_by(trust, range(900, 1000)), kept_by(trust, range(900, 1000), leak=0.1)) == (920, 900)
 
 
-def test_the_review_floor_is_an_order_statistic():
-    assert tightest_review_floor(np.arange(58.0), 0.05, 0.05) is None
-    assert tightest_review_floor(np.arange(59.0), 0.05, 0.05) == 0
-    assert tightest_review_floor(np.arange(153.0)[::-1], 0.05, 0.05) == 3
+@pytest.mark.parametrize(("rows", "floor"), [(86, None), (87, 0), (300, 6)])
+def test_the_review_floor_is_an_order_statistic(rows, floor):
+    assert tightest_review_floor(np.arange(float(rows))[::-1], np.ones((1, rows)), 0.05, 0.05) == floor
 
 
 def test_the_estimates_for_a_target_out_of_reach():
@@ -104,17 +119,14 @@ def test_the_estimates_for_a_target_out_of_reach():
     assert [best_bound(start, lambda bound: True) for start in (1e-9, 0.0995, 0.98, 0.99)] == [0.0001, 0.1, 0.99, None]
     assert 7 <= growth_needed(lambda factor: factor >= 7) < 7.5
     assert (growth_needed(lambda factor: True), growth_needed(lambda factor: factor > 1001)) == (1.05, None)
-    bigger = grown(Curve.of(np.repeat([1, 0.9, 0.5], [10, 85, 100]), np.arange(195) >= 156), 10)
-    assert (bigger.kept.tolist(), bigger.wrong.tolist(), bigger.bad_rows) == ([950, 1950], [10, 390], 390)
-    assert (bigger.floors.tolist(), bigger.expected_right) == ([0.9, 0.5], pytest.approx(1365))
-    for sizes, solid in (([19, 1, 10], [20, 30]), ([49, 1, 1, 449], [50, 51, 500]), ([3, 4], [7])):
-        curve = Curve.of(np.repeat(falling(len(sizes)), sizes), np.zeros(sum(sizes), bool))
-        assert grown(curve, 1).kept.tolist() == solid
+    bigger = curve_of(np.repeat([1, 0.5], [5, 95]), np.arange(100) >= 80).grown(10)
+    assert (bigger.kept.tolist(), bigger.bad.tolist()) == ([[50, 1000]], [[200]])
+    assert bigger.wrong[0] == pytest.approx([5, 200])
 
 
 # Each gives a row's chance of being wrong from the model's trust, which is uniform.
 TRUTHS = {
-    "just over the bound everywhere": lambda trust: np.full_like(trust, 0.052),
+    "just over the bound everywhere": lambda trust: np.full_like(trust, 0.051),
     "rising": lambda trust: 0.2 * (1 - trust),
     "confidently wrong": lambda trust: np.where(trust > 0.9, 0.3, 0.03),
 }
@@ -122,12 +134,15 @@ TRUTHS = {
 
 @pytest.mark.parametrize("truth", TRUTHS.values(), ids=TRUTHS)
 @pytest.mark.parametrize("decimals", [2, 9])
-def test_the_bound_is_broken_in_at_most_5_percent_of_draws(truth, decimals):
-    chance, draws, broken = np.random.default_rng(0), 600, 0
+def test_adding_labels_until_a_certificate_comes_breaks_the_bound_in_at_most_5_percent_of_runs(truth, decimals):
+    chance, runs, broken = np.random.default_rng(0), 300, 0
     everyone = np.linspace(0, 1, 20_001).round(decimals)
-    for _ in range(draws):
-        trust = chance.random(600).round(decimals)
-        curve = Curve.of(trust, chance.random(600) < truth(trust))
-        cut = loosest_pass_cut(curve, 0.05, None, 0.05)
-        broken += cut is not None and truth(everyone[everyone >= curve.floors[cut]]).mean() > 0.05
-    assert broken / draws <= 0.05 + 2 * math.sqrt(0.05 * 0.95 / draws)
+    for _ in range(runs):
+        trust = chance.random(1500).round(decimals)
+        wrong = chance.random(1500) < truth(trust)
+        for labels in range(100, 1501, 100):
+            curve = curve_of(trust[:labels], wrong[:labels])
+            if (cut := loosest_pass_cut(curve, Plan(trust[:labels]), 0.05, None, 0.05)) is not None:
+                broken += truth(everyone[everyone >= curve.floors[cut]]).mean() > 0.05
+                break
+    assert broken / runs <= 0.05 + math.sqrt(0.05 * 0.95 / runs)

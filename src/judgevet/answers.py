@@ -18,6 +18,8 @@ from judgevet.questions import Choice, Noul, Question, Questions, Wording, type_
 
 # Hosted services round each value to two decimals, so a sum or a comparison can be off by that much.
 ROUNDING = 0.01 + 1e-9
+# With many labels, rounding alone could explain any total. Answers that account for less than this say nothing.
+_LEAST_TOTAL = 0.1
 
 
 class NoulAnswer(Struct, frozen=True, gc=False, tag_field="type", tag="noul"):
@@ -220,6 +222,6 @@ def _settle_distribution(answer: ChoiceAnswer | ScoreAnswer, key_type: type) -> 
             force_setattr(answer, "confidence", None)
     elif abs(total - 1) > ROUNDING:
         rounded = len(shares) if total < 1 else sum(map(bool, shares.values()))  # no zero was rounded up
-        if abs(total - 1) > ROUNDING * (1 + rounded / 2):
+        if abs(total - 1) > ROUNDING * (1 + rounded / 2) or total < _LEAST_TOTAL:
             raise ValueError("probabilities must sum to 1")
     force_setattr(answer, "probabilities", shares or None)

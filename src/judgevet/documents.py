@@ -145,3 +145,8 @@ def fingerprint(value: object) -> str:
     import hashlib
 
     return hashlib.sha256(encode(value)).hexdigest()[:32]
+
+
+def lot(seed: int, key: str) -> float:
+    """A random number from 0 to below 1 that is fixed by `seed` and `key`, so that other rows cannot change it."""
+    return int(fingerprint((seed, key))[:13], 16) / 16**13

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from judgevet.answers import Answer, SystemOneResponse, check_response
 from judgevet.media import ImageEvidence, call_port, check_evidence
 from judgevet.policy import Policy, PolicyReport, Result, ValidatedPolicy, evaluate_policy, validate_policy
-from judgevet.providers import AsyncSystemOnePort, SystemOnePort, model_for
+from judgevet.providers import AsyncSystemOnePort, SystemOnePort, identity_of, model_for
 from judgevet.questions import AnyQuestions, Question, as_questions, type_name
 from judgevet.state import State, require_content
 
@@ -53,16 +53,23 @@ class Gate:
         if evidence is not None:
             check_evidence(evidence, self.questions)
 
+    def check_provider(self, port: object) -> None:
+        """Refuse a provider that the policy was not certified on, before it sees a state."""
+        if self.policy is not None and self.policy.policy.certificate is not None:
+            self.policy.policy.certificate.check_provider(identity_of(port))
+
     def judge(
         self, port: SystemOnePort, state: State, *, model: str | None = None, evidence: ImageEvidence | None = None
     ) -> Judgment:
         self.check(state, evidence)
+        self.check_provider(port)
         return self.conclude(call_port(port, state, dict(self.questions), model_for(port, model), evidence))
 
     async def async_judge(
         self, port: AsyncSystemOnePort, state: State, *, model: str | None = None, evidence: ImageEvidence | None = None
     ) -> Judgment:
         self.check(state, evidence)
+        self.check_provider(port)
         return self.conclude(await call_port(port, state, dict(self.questions), model_for(port, model), evidence))
 
     def conclude(self, reply: object) -> Judgment:

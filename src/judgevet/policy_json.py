@@ -54,7 +54,7 @@ def _policy(document: object) -> Policy:
     notes = ("version", "description", "$schema")
     if members(document, _TOP).get("format", FORMAT) != FORMAT:
         raise InputError(f"format: this release reads policy format {FORMAT}; upgrade judgevet")
-    top = _fields(document, _TOP, ("rules",), (*notes, "certificate", "format"))
+    top = _fields(document, _TOP, ("rules",), (*notes, "certificate", "format", "checksum"))
     for note in notes:
         check_json(top.get(note) if isinstance(top.get(note), str) else None, note)
     if not isinstance(top.get("$schema", ""), str) or type(top.get("format", FORMAT)) is not int:

@@ -1,5 +1,6 @@
 import csv
 import json
+import random
 import shlex
 import shutil
 from pathlib import Path
@@ -11,7 +12,9 @@ from scipy.sparse import csr_array
 from judgevet import JudgevetError, NoulAnswer
 from judgevet.adapters.outbound.local import ridge
 from judgevet.local import LocalProvider, train
-from tests.local.rows import FOREIGN, LIKED, QUESTIONS, STORED_MODEL, reviews, tickets
+from judgevet.policy_json import policy_from_json
+from judgevet.tuning import tune
+from tests.local.rows import BLAME, FOREIGN, LIKED, PRAISE, QUESTIONS, STORED_MODEL, reviews, tickets
 from tests.support import ROOT, failure, floor, judgevet, read_lines, write, write_lines
 
 DESK = {"desk": QUESTIONS["desk"]}
@@ -109,8 +112,29 @@ def test_the_printed_commands_certify_a_policy_that_retraining_makes_stale(folde
     write("my model/notes.txt", "mine")
     retrained = json.loads(judgevet(*training, "--holdout=0", "--fast", "--json").stdout)
     assert (retrained["trained"], retrained["holdout_records"]) == (144, None)
-    assert sorted(path.suffix for path in Path("my model").iterdir()) == [".json", ".safetensors", ".txt"]
+    assert sorted(path.suffix for path in Path("my model").iterdir()) == ["", ".json", ".safetensors", ".txt"]
     assert "tune" in failure(judgevet(*gate, "Hello, I was charged twice. Fix it right now!"))["error"]
+
+    earlier = retrained["earlier_model"]
+    assert judgevet(*gate, f"--model={earlier}", "Hello, I was charged twice. Fix it right now!").returncode == 0
+    assert Path(earlier, "holdout.jsonl").exists()
+    assert {path.stat().st_mode & 0o777 for path in Path("my model").rglob("*.safetensors")} == {0o600}
+
+
+def test_near_copies_of_coin_flips_teach_nothing_and_certify_nothing(tmp_path):
+    chance = random.Random(0)
+    words = " ".join([PRAISE, BLAME, *FOREIGN]).title().split()
+    originals = [(" ".join(chance.sample(words, 9)), chance.random() < 0.5) for _ in range(200)]
+    copies = (str, str.lower, "{} ".format, "Re: {}".format)
+    rows = [{"state": copy(text), "expected": {"billing": label}} for text, label in originals for copy in copies]
+    report = train(rows, BILLING, tmp_path, holdout=0.5, fast=True)
+    assert (report.near_copies, report.held_out, report.questions["billing"].accuracy < 0.7) == (600, 400, True)
+    policy = policy_from_json(floor(0.5, question="billing"))
+    assert not tune(report.holdout_records, policy, max_error=0.2, holdout=0).certified
+    held_out = {record["id"] for record in read_lines(report.holdout_records)}
+    forwarded = [f"Fwd: {text.upper()}!" for text, _ in originals]
+    seen = [reply.seen_in_training for reply in LocalProvider(tmp_path).system_one_batch(forwarded, BILLING)]
+    assert seen == [4 * number + 1 not in held_out for number in range(200)]
 
 
 def test_zero_shot_is_kept_where_better_and_the_slow_model_is_used_where_needed(tmp_path):

@@ -10,7 +10,17 @@ from typing import Any, Self
 
 from judgevet.answers import SystemOneResponse
 from judgevet.errors import JevServiceError, JudgevetError, ProviderUnavailableError, needs_extra
-from judgevet.providers import BatchPort, ProviderFactory, Reply, ask_many, batch_size_of, model_for, provider_scope
+from judgevet.identity import ProviderIdentity
+from judgevet.providers import (
+    BatchPort,
+    ProviderFactory,
+    Reply,
+    ask_many,
+    batch_size_of,
+    identity_of,
+    model_for,
+    provider_scope,
+)
 from judgevet.questions import Questions
 from judgevet.state import State
 
@@ -36,7 +46,7 @@ class ClusterPort:
             raise ProviderUnavailableError("--scheduler: cannot reach a Dask scheduler at that address") from None
         try:
             self._client.wait_for_workers(1, timeout=_WAIT_SECONDS)
-            self.default_model, self.cache_identity, batch_size, each = self._call(_describe)
+            self.default_model, self.identity, self.cache_identity, batch_size, each = self._call(_describe)
         except TimeoutError:
             self.close()
             raise ProviderUnavailableError("--scheduler: the cluster has no workers") from None
@@ -95,10 +105,11 @@ def _release(run: str) -> None:
         _open.pop(run)[2].close()
 
 
-def _describe(run: str, factory: ProviderFactory) -> tuple[str, str, int, int]:
+def _describe(run: str, factory: ProviderFactory) -> tuple[str, ProviderIdentity, str, int, int]:
     port, _ = _provider(run, factory)
     return (
         model_for(port, None),
+        identity_of(port),
         getattr(port, "cache_identity", ""),
         batch_size_of(port),
         getattr(port, "concurrency", 1),

@@ -17,17 +17,24 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from judgevet import limits
-from judgevet.batch.columns import RESULT_COLUMN
-from judgevet.batch.records import Meta, read_meta, write_meta
+from judgevet.batch.edits import as_edits
+from judgevet.batch.records import Meta, edits_in_records, read_meta, write_meta
 from judgevet.batch.scoring import RowResult, Sink
-from judgevet.batch.spreadsheet import write_csv
+from judgevet.batch.spreadsheet import CSV_EXPORT, write_csv
 from judgevet.documents import printable
-from judgevet.errors import OutputError, UsageError
-from judgevet.files import PathLike, reading, replacing
+from judgevet.errors import UsageError
+from judgevet.files import PathLike
+from judgevet.outputs import Edits, FileKind, replacing, require_own_kind, starts_with
 
-# By these an earlier export is known, which may be replaced.
-_SIGNATURES = {"csv": RESULT_COLUMN.encode(), "json": rb'^\[(\]|\n\{"id":)', "xml": b'<testsuite name="judgevet"'}
+
+def _was_replayed(path: Path) -> bool:
+    meta = read_meta(path)
+    return meta is not None and meta.replayed
+
+
+_RECORDS_EXPORT = FileKind("an earlier export", _was_replayed, edits_in_records)
+_JSON_EXPORT = FileKind("an earlier export", starts_with(rb'\[(\]|\n\{"id":.*"(answers|kind)":)'), edits_in_records)
+_JUNIT_EXPORT = FileKind("an earlier export", starts_with(rb'.*\n<testsuites .*\n<testsuite name="judgevet"'))
 
 
 class Export(Struct, frozen=True):
@@ -47,15 +54,8 @@ class Export(Struct, frozen=True):
             raise UsageError(f"cannot tell the format of {self.path}; end its name in .csv, .json, .jsonl or .xml")
         if not set(self.only) <= {"pass", "review", "fail", "error"}:
             raise UsageError("--only takes pass, review, fail or error")
-
-        if os.path.isfile(self.path) and os.path.getsize(self.path) and not self._is_earlier_export():
-            raise OutputError(f"{self.path} exists and is not an earlier export; give another name")
-
-    def _is_earlier_export(self) -> bool:
-        if self.writer_name == "jsonl":
-            return (meta := read_meta(self.path)) is not None and meta.replayed
-        with reading(self.path) as file:
-            return re.search(_SIGNATURES.get(self.writer_name, b""), file.read(limits.MIB)) is not None
+        if (kind := FORMATS[self.writer_name].kind) is not None:
+            require_own_kind(self.path, kind)
 
     @property
     def writer_name(self) -> str:
@@ -84,7 +84,7 @@ def _selecting(export: Export, meta: Meta) -> Sink:
     chance = random.Random(export.seed)
     reservoir: list[tuple[int, RowResult]] = []
     seen = 0
-    with closing(FORMATS[export.writer_name](export.path, meta)) as sink:
+    with closing(FORMATS[export.writer_name].write(export.path, meta)) as sink:
         next(sink)
         while (result := (yield)) is not None:
             if export.only:
@@ -105,27 +105,36 @@ def _selecting(export: Export, meta: Meta) -> Sink:
 
 def _records(path: PathLike, meta: Meta) -> Sink:
     rows = 0
-    with replacing(path) as file:
+    edits = Edits(path, _RECORDS_EXPORT)
+    with replacing(path, _RECORDS_EXPORT, edits) as file:
         while (result := (yield)) is not None:
-            file.write(result.to_line())
+            file.write(_line(result, edits))
             rows += 1
+        edits.require_all_kept()
         write_meta(path, replace(meta, rows=rows, replayed=True))
 
 
 def _json(path: PathLike, meta: Meta) -> Sink:
-    with replacing(path) as file:
+    edits = Edits(path, _JSON_EXPORT)
+    with replacing(path, _JSON_EXPORT, edits) as file:
         opening = b"[\n"
         while (result := (yield)) is not None:
-            file.write(opening + result.to_line().rstrip())
+            file.write(opening + _line(result, edits).rstrip())
             opening = b",\n"
         file.write(b"[]\n" if opening == b"[\n" else b"\n]\n")
+
+
+def _line(result: RowResult, edits: Edits) -> bytes:
+    if edits:
+        edits.keep(as_edits(result.id, result.record.expected or {}))
+    return result.to_line()
 
 
 def _junit(path: PathLike, meta: Meta) -> Sink:
     from xml.sax.saxutils import quoteattr
 
     counts: Counter[str] = Counter()
-    with replacing(path) as file, tempfile.TemporaryFile() as body:
+    with replacing(path, _JUNIT_EXPORT) as file, tempfile.TemporaryFile() as body:
         while (result := (yield)) is not None:
             # A review is a failure, not a skip: CI shows a skip as green.
             tag = {"error": "error", "fail": "failure", "review": "failure"}.get(result.outcome)
@@ -149,17 +158,30 @@ def _github(path: PathLike, meta: Meta) -> Sink:
             name = str(result.id)
             place = f"file={_percent(os.path.normpath(name), '%:,')}," if os.path.lexists(name) else ""
             level = "warning" if result.outcome == "review" else "error"
-            sys.stdout.write(f"::{level} {place}title={title}::{_percent(f'{name}: {result.detail}', '%')}\n")
+            _print_utf8(f"::{level} {place}title={title}::{_percent(f'{name}: {result.detail}', '%')}\n")
+
+
+def _print_utf8(text: str) -> None:
+    """GitHub reads UTF-8, whatever the encoding of the runner's locale."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode())
 
 
 def _percent(text: str, special: str) -> str:
     return printable(re.sub(f"[{special}\r\n]", lambda found: f"%{ord(found[0]):02X}", text))
 
 
-FORMATS: dict[str, Callable[[PathLike, Meta], Sink]] = {
-    "csv": write_csv,
-    "json": _json,
-    "jsonl": _records,
-    "xml": _junit,
-    "github": _github,
+class Format(Struct, frozen=True):
+    """`kind` is None for a format that writes no file."""
+
+    write: Callable[[PathLike, Meta], Sink]
+    kind: FileKind | None
+
+
+FORMATS = {
+    "csv": Format(write_csv, CSV_EXPORT),
+    "json": Format(_json, _JSON_EXPORT),
+    "jsonl": Format(_records, _RECORDS_EXPORT),
+    "xml": Format(_junit, _JUNIT_EXPORT),
+    "github": Format(_github, None),
 }

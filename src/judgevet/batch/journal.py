@@ -12,16 +12,21 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+from urllib.parse import urlsplit
 
 import msgspec
 
 from judgevet import limits
-from judgevet.batch.records import Meta, Record, decode_record, meta_path, read_meta, write_meta
+from judgevet.batch.records import Meta, Record, decode_record, edits_in_records, meta_path, read_meta, write_meta
 from judgevet.documents import encode, fingerprint
 from judgevet.errors import InputError, OutputError, writing
-from judgevet.files import SPARE_SUFFIX, PathLike, open_private, replacing
+from judgevet.files import SPARE_SUFFIX, PathLike
+from judgevet.identity import names_its_weights
+from judgevet.outputs import Edits, FileKind, open_private, replacing, starts_with
 
 _ELSEWHERE = "give another --output"
+# The journal goes on to check every line.
+RECORDS = FileKind("a file of judgevet's records", starts_with(rb"(\xef\xbb\xbf)?\s*([{\0]|$)"), edits_in_records)
 
 
 @contextmanager
@@ -96,9 +101,9 @@ class Journal:
         self._end += written
 
     @contextmanager
-    def rewriting(self, rows: int) -> Iterator[BinaryIO]:
+    def rewriting(self, rows: int, edits: Edits) -> Iterator[BinaryIO]:
         """Yields the finished file to write, while `take` reads from the old one."""
-        with replacing(self.path) as finished, ExitStack() as stack:
+        with replacing(self.path, RECORDS, edits) as finished, ExitStack() as stack:
             self._reader = stack.enter_context(open(self.path, "rb"))
             self._spare = stack.enter_context(open(self._spare_path, "rb")) if self._start else self._reader
             yield finished
@@ -173,12 +178,12 @@ class Journal:
         if self.model is None or before is None or self._meta.model is None:
             return
         now = self._meta
-        sources = [(before.provider, now.provider), (before.server, now.server)]
         if now.model == self.model:  # pinned to what the alias meant; the alias stays valid for a later run
             now.model = before.model
-        if any(None not in pair and pair[0] != pair[1] for pair in (*sources, (before.model, now.model))):
-            source = before.server or before.provider or "its provider"
+        same_host = before.server is None or before.server.strip("[]") == urlsplit(now.endpoint or "").hostname
+        same_source = names_its_weights(self.model) or (same_host and before.identity.is_same_source(now.identity))
+        if not same_source or before.model not in (None, now.model):
             raise InputError(
-                f"{self._name} holds answers from {self.model!r} at {source}, and one "
-                f"file cannot mix models; ask for that one, or {_ELSEWHERE}"
+                f"{self._name} holds answers from {self.model!r} of {before.identity}, and one file cannot mix "
+                f"models or providers; ask that one, or {_ELSEWHERE}"
             )

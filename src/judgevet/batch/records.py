@@ -11,9 +11,12 @@ import msgspec
 from msgspec import Raw, Struct
 
 from judgevet import limits
+from judgevet.batch.edits import Edit, as_edits, checksum
 from judgevet.documents import encode, fingerprint, load_json
 from judgevet.errors import InputError, located
-from judgevet.files import META_SUFFIX, STDIN, PathLike, read_lines, read_text, replacing, whole_document
+from judgevet.files import META_SUFFIX, STDIN, PathLike, read_lines, read_text, whole_document
+from judgevet.identity import ProviderIdentity
+from judgevet.outputs import FileKind, replacing, starts_with
 from judgevet.questions import AnyQuestions, Question, as_questions
 
 FORMAT = 1
@@ -21,7 +24,11 @@ ABSENT = Raw()
 
 
 class Record(Struct, omit_defaults=True, gc=False):
-    """Answers stay undecoded until a rule needs them. One whose policy gave no verdict has answers and an error."""
+    """Answers stay undecoded until a rule needs them. One whose policy gave no verdict has answers and an error.
+
+    `family_fingerprint` is what a labelled row shares with the near copies of its state, if the input had any.
+    `labels_fingerprint` shows whether a person has changed `expected` since the line was written.
+    """
 
     id: str | int | None = None
     model: str | None = None
@@ -33,29 +40,63 @@ class Record(Struct, omit_defaults=True, gc=False):
     kind: str | None = None
     state_fingerprint: str | None = None
     questions_fingerprint: str | None = None
+    family_fingerprint: str | None = None
+    labels_fingerprint: str | None = None
     seen_in_training: bool = False
     selection: str | None = None
     unfinished: bool = False  # so that a run's lines say so without the file beside them
 
 
+class _RecordAsWritten(Record, forbid_unknown_fields=True, gc=False):
+    pass
+
+
 decode_record = msgspec.json.Decoder(Record).decode
+_decode_as_written = msgspec.json.Decoder(_RecordAsWritten).decode
+
+
+def edits_in_records(path: Path) -> list[Edit]:
+    """The labels and the notes that were typed into a file with a record on each line."""
+    edits = []
+    for line in read_lines(path):
+        if line.strip() in ("", "[", "]", "[]"):
+            continue
+        try:
+            record = _decode_as_written(line.rstrip(", \r\n"))
+        except (msgspec.DecodeError, RecursionError):
+            if line.endswith("\n") or line.rstrip().endswith("}"):  # otherwise a crash tore it
+                edits.append(("", "", line))
+        else:
+            if record.labels_fingerprint not in (None, checksum(record.expected)):
+                edits += as_edits(record.id, record.expected or {})
+    return edits
+
+
+_META = FileKind("the .meta.json file of judgevet's records", starts_with(rb'(?s).*"judgevet_records"'))
 
 
 class Meta(Struct, kw_only=True):
     """`rows` is None until the run has finished. `model` is the name that was asked for.
 
-    `gate_options` are the command-line options that reach the same model again, for `tune` to print.
+    `gate_options` are the command-line options that reach the same model again, for `tune` to print. A file with
+    no `endpoint` may have a `server`, which is the endpoint's host alone.
     """
 
     judgevet_records: int = FORMAT
     rows: int | None = None
     provider: str | None = None
     model: str | None = None
+    endpoint: str | None = None
+    settings: str | None = None
     server: str | None = None
     replayed: bool = False
     gate_options: list[str] = []
     questions: dict[str, Any]
     policy: dict[str, Any] | None = None
+
+    @property
+    def identity(self) -> ProviderIdentity:
+        return ProviderIdentity(self.provider, self.endpoint, self.model, self.settings)
 
 
 def meta_path(records: PathLike) -> Path:
@@ -77,7 +118,7 @@ def read_meta(records: PathLike) -> Meta | None:
 
 
 def write_meta(records: PathLike, meta: Meta) -> None:
-    with replacing(meta_path(records)) as file:
+    with replacing(meta_path(records), _META) as file:
         file.write(msgspec.json.format(encode(meta), indent=2) + b"\n")
 
 
@@ -90,6 +131,7 @@ class Records:
         if self.path is not None and self.path != STDIN and not os.path.exists(self.path):
             raise InputError("RECORDS: there is no such file")
         self.meta = None if self.path is None else read_meta(self.path)
+        self.identity = ProviderIdentity() if self.meta is None else self.meta.identity
         given = None if questions is None else as_questions(questions)
         if self.meta is not None:
             if self.meta.rows is None:

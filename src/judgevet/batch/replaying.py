@@ -38,9 +38,9 @@ def as_records(records: AnyRecords, questions: AnyQuestions | None = None) -> Re
 def replay_rows(records: AnyRecords, policy: AnyPolicy, **options: Unpack[ReplayOptions]) -> Iterator[RowResult]:
     """Each row's result, streamed."""
     saved = as_records(records, options.get("questions"))
-    results: Iterator[RowResult] = map(Scorer(validate_policy(policy, saved.questions)).score, saved)
+    results: Iterator[RowResult] = map(_scorer(policy, saved).score, saved)
     if (against := options.get("against")) is not None:
-        results = _compared(results, Scorer(validate_policy(against, saved.questions)))
+        results = _compared(results, _scorer(against, saved))
     if (rows := options.get("rows")) is not None:
         results = _joined(results, checked_rows(rows, saved.questions))
     return results
@@ -69,6 +69,13 @@ async def async_replay(
     from asyncio import to_thread
 
     return await to_thread(lambda: replay(records, policy, exports=exports, **options))
+
+
+def _scorer(policy: AnyPolicy, saved: Records) -> Scorer:
+    validated = validate_policy(policy, saved.questions)
+    if validated.policy.certificate is not None:
+        validated.policy.certificate.check_provider(saved.identity)
+    return Scorer(validated)
 
 
 def _compared(results: Iterator[RowResult], old: Scorer) -> Iterator[RowResult]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 from collections.abc import AsyncIterable, Callable, Coroutine, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -12,8 +11,9 @@ from typing import Any, NotRequired, TypedDict, Unpack
 from msgspec import Raw, Struct
 
 from judgevet.batch.dispatch import BATCH_RETRY, Dispatcher, Job
+from judgevet.batch.edits import as_edits
 from judgevet.batch.exports import Export, exporting
-from judgevet.batch.journal import Journal, sole_writer
+from judgevet.batch.journal import RECORDS, Journal, sole_writer
 from judgevet.batch.records import Meta, Record
 from judgevet.batch.rows import AnyRow, RowChecker, checked_rows
 from judgevet.batch.scoring import Outcome, RowResult, Scorer
@@ -23,9 +23,10 @@ from judgevet.documents import encode, printable
 from judgevet.errors import JudgevetError, ProviderResponseError
 from judgevet.files import PathLike
 from judgevet.judge import Gate, named_answers
+from judgevet.outputs import Edits
 from judgevet.policy import Policy, ValidatedPolicy
 from judgevet.policy_json import policy_to_json
-from judgevet.providers import AsyncSystemOnePort, Reply, SystemOnePort, model_for
+from judgevet.providers import AsyncSystemOnePort, Reply, SystemOnePort, identity_of, model_for
 from judgevet.providers.retry import RetryPolicy
 from judgevet.questions import AnyQuestions
 from judgevet.state import estimate_tokens
@@ -132,28 +133,41 @@ class BatchRun:
         retry = options.get("retry") or BATCH_RETRY
         self._dispatcher = Dispatcher(port, questions, model, options.get("concurrency"), options.get("rate"), retry)
         self._progress = options.get("progress")
+        identity = identity_of(port)
         self._meta = Meta(
-            provider=options.get("provider"),
+            provider=options.get("provider") or identity.provider,
             gate_options=options.get("gate_options", []),
             model=model,
-            server=_server_of(port),
+            endpoint=identity.endpoint,
+            settings=identity.settings,
             questions=questions,
             policy=policy_to_json(policy) if policy else None,
         )
+        self._families = self.spool.families()
         self._journal = Journal(self._output, self._meta)
+        self._edits = self._kept_edits()
         self._check_certificate()
         with self._journal.appending():
             await self._dispatcher.run(self._jobs(), self._save, may_block=may_block)
 
     def finish(self, exports: Sequence[Export]) -> Summary:
         tally = Tally()
-        with self._journal.rewriting(self.spool.rows) as file:
+        with self._journal.rewriting(self.spool.rows, self._edits) as file:
             for result in exporting(self._results(), exports, self._meta):
                 file.write(result.to_line())
                 tally.add(result)
         summary = tally.summary()
         summary.asked, summary.set_aside = self._dispatcher.asked, self._journal.set_aside
         return summary
+
+    def _kept_edits(self) -> Edits:
+        """Labels that were typed into the records have to be in the input too, since the records are written anew."""
+        edits = Edits(self._output, RECORDS)
+        if edits:
+            for _, row in self.spool:
+                edits.keep(as_edits(row.id, row.expected or {}))
+        edits.require_all_kept()
+        return edits
 
     def _jobs(self) -> Iterator[Job]:
         journal = self._journal
@@ -189,8 +203,10 @@ class BatchRun:
     def _check_certificate(self) -> None:
         """A stale certificate stops the run as soon as the model is known."""
         policy, model = self._gate.policy, self._journal.model
-        if policy and policy.policy.certificate and model:
-            policy.policy.certificate.check_model(model)
+        if policy and policy.policy.certificate:
+            policy.policy.certificate.check_provider(self._meta.identity)
+            if model:
+                policy.policy.certificate.check_model(model)
 
     def _results(self) -> Iterator[RowResult]:
         for fingerprint, row in self.spool:
@@ -199,6 +215,7 @@ class BatchRun:
             else:
                 record = Record(error=row.error, kind=row.kind, questions_fingerprint=self._journal.wording)
             record.id, record.selection, record.unfinished = row.id, row.selection, False
+            record.family_fingerprint = self._families.get(fingerprint)
             record.expected = None if row.expected is None else dict(row.expected)
             result = self._scorer.score(record)
             result.row = row
@@ -219,9 +236,3 @@ def run_coroutine(work: Coroutine[Any, Any, None]) -> None:
             finally:
                 loop.call_soon_threadsafe(task.cancel)
     return asyncio.run(work)
-
-
-def _server_of(port: Port) -> str | None:
-    """A remote provider's host. Another may give the same model name to another model."""
-    found = re.search(r"://(\[.*?\]|[^:/]+)", getattr(port, "cache_identity", ""))
-    return found[1] if found else None

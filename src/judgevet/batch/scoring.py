@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from judgevet.answers import Answer, ChoiceAnswer, no_verdict, self_contradiction
+from judgevet.batch.edits import checksum
 from judgevet.batch.labels import Label, LabelReader
 from judgevet.batch.records import ABSENT, Record
 from judgevet.batch.rows import Row
@@ -109,7 +110,9 @@ class RowResult(Struct, gc=False):
         """The record, with this verdict in place of any earlier one."""
         report = self.report
         policy = ABSENT if report is None else Raw(encode(report.to_json()))
-        return encode(msgspec.structs.replace(self.record, policy=policy, error=self.error, kind=self.kind)) + b"\n"
+        record = msgspec.structs.replace(self.record, policy=policy, error=self.error, kind=self.kind)
+        record.labels_fingerprint = checksum(record.expected)
+        return encode(record) + b"\n"
 
 
 # Is sent each result, and then None.

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from judgevet.batch.rows import Row
 from judgevet.errors import InputError, writing
-from judgevet.state import state_fingerprint
+from judgevet.near_copies import boilerplate_of, families_of, sketches_of
+from judgevet.state import State, state_fingerprint
 
 _PARCEL_ROWS = 16
 
@@ -17,7 +18,7 @@ class Spool:
     """The file has no name, so it is gone however the process ends."""
 
     def __init__(self, folder: Path | None) -> None:
-        self.rows = 0
+        self.rows = self._labelled_rows = 0
         self._parcel: list[tuple[str, Row]] = []
         with writing("a scratch copy of the input"):
             self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by close)
@@ -30,6 +31,8 @@ class Spool:
     def add(self, row: Row) -> None:
         self._parcel.append((state_fingerprint(row.state), row))
         self.rows += 1
+        if row.expected:
+            self._labelled_rows += 1
         if len(self._parcel) == _PARCEL_ROWS:
             with writing("a scratch copy of the input"):
                 pickle.dump(self._parcel, self._file)
@@ -43,6 +46,16 @@ class Spool:
             self.add(row)
         if not self.rows:
             raise InputError("the input has no rows")
+
+    def families(self) -> dict[str, str]:
+        """What each labelled state shares with its near copies, if it has any. Only labelled rows can be tuned on."""
+        if not self._labelled_rows:
+            return {}
+        boilerplate = boilerplate_of(self._labelled_states(), self._labelled_rows)
+        return families_of(sketches_of(self._labelled_states(), boilerplate))
+
+    def _labelled_states(self) -> Iterator[tuple[str, State]]:
+        return ((fingerprint, row.state) for fingerprint, row in self if row.expected and row.error is None)
 
     def __iter__(self) -> Iterator[tuple[str, Row]]:
         """Each row with its state's fingerprint."""

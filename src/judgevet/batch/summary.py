@@ -15,7 +15,6 @@ UNSCORED = {
     "seen_in_training": "that the model was trained on",
     "missing_label": "with a label missing",
     "two_sided_rule": "under a Noul rule with both bounds",
-    "repeated_state": "that repeat a state",
 }
 _Z_95 = 1.959964
 _standing = attrgetter("standing")

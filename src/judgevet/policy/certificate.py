@@ -1,36 +1,65 @@
 """What `judgevet tune` proved about a policy, and the conditions under which that holds."""
 
+import math
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
+from judgevet.documents import fingerprint
 from judgevet.errors import PolicyAnswerError, PolicyDefinitionError
+from judgevet.identity import ProviderIdentity, names_its_weights
 
 Bound = Literal["error", "miss", "leak"]
 _Share = Annotated[float, Meta(gt=0, lt=1)]
+_Count = Annotated[int, Meta(ge=0, le=10**9)]
 STALE = "its error bound no longer holds; run judgevet tune again, or remove the certificate"
 
+# The mistakes that each bound is about, and the rows that they are counted among.
+_COUNTS: dict[Bound, tuple[str, str]] = {
+    "error": ("wrong_pass", "pass"),
+    "miss": ("wrong_fail", "deserving"),
+    "leak": ("wrong_pass", "bad"),
+}
 
-class Fingerprints(Struct, frozen=True, forbid_unknown_fields=True):
+
+class Fingerprints(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """`lowest_states` are a handful of the tuning data's states. `claims` covers the bounds and the counts."""
+
     rules: str
     questions: str
     data: str
-    witnesses: str
+    lowest_states: str = field(name="witnesses")
+    claims: str | None = None
 
 
 class Certificate(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """`bounds` holds "error", and "miss" and "leak" where they were asked for; `counts` the rows behind them."""
+    """`bounds` holds "error", and "miss" and "leak" where they were asked for; `counts` the rows behind them.
+
+    `provider`, `endpoint` and `settings` say who answered, as far as the records did.
+    """
 
     model: str
     provider: str | None = None
+    endpoint: str | None = None
+    settings: str | None = None
     confidence: _Share
     bounds: dict[Bound, _Share]
-    counts: dict[str, int]
+    counts: dict[str, _Count]
     fingerprints: Fingerprints
 
     def __post_init__(self) -> None:
         if "error" not in self.bounds:
             raise PolicyDefinitionError("certificate: it has no error bound", kind="certificate")
+
+    def check_claims(self, *, can_fail: bool) -> None:
+        """Refuse a bound that was edited. Under a policy that cannot fail a row, any bound on misses is true."""
+        for name, bound in self.bounds.items():
+            mistakes, rows = (self.counts.get(key, 0) for key in _COUNTS[name])
+            if (can_fail or name != "miss") and not _could_prove(mistakes, rows, bound, 1 - self.confidence):
+                raise _edited(f"its counts do not support its {name} bound at its confidence")
+        if self.fingerprints.claims not in (None, claims_fingerprint(self.confidence, self.bounds, self.counts)):
+            raise _edited("its bounds, confidence or counts are not those that judgevet tune wrote")
 
     def check_model(self, model: str | None) -> None:
         if model is None:
@@ -44,3 +73,35 @@ class Certificate(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_
                 f"Give --model the certificate's model, or its folder; with this one, {STALE}",
                 kind="certificate",
             )
+
+    def check_provider(self, identity: ProviderIdentity) -> None:
+        certified = ProviderIdentity(self.provider, self.endpoint, settings=self.settings)
+        if not names_its_weights(self.model) and not certified.is_same_source(identity):
+            raise PolicyAnswerError(
+                f"the policy was certified on another provider than {identity}, where the same name may mean another "
+                f"model. Use the certificate's provider and endpoint; with this one, {STALE}",
+                kind="certificate",
+            )
+
+
+def claims_fingerprint(confidence: float, bounds: Mapping[Bound, float], counts: Mapping[str, int]) -> str:
+    return fingerprint((confidence, sorted(bounds.items()), sorted(counts.items())))
+
+
+def _could_prove(mistakes: int, rows: int, bound: float, risk: float) -> bool:
+    """No valid test proves more from these counts than the exact binomial one, so every true certificate passes it."""
+    if mistakes >= bound * rows:
+        return risk >= 0.5 and rows > 0
+    ways = math.lgamma(rows + 1) - math.lgamma(mistakes + 1) - math.lgamma(rows - mistakes + 1)
+    chance = math.exp(ways + mistakes * math.log(bound) + (rows - mistakes) * math.log1p(-bound))
+    total = 0.0
+    while chance > 1e-15 * risk:  # of exactly this many mistakes, which falls quickly
+        total += chance
+        chance *= mistakes * (1 - bound) / ((rows - mistakes + 1) * bound)
+        mistakes -= 1
+    return total <= risk * (1 + 1e-6)
+
+
+def _edited(fault: str) -> PolicyDefinitionError:
+    message = f"certificate: {fault}; run judgevet tune again, or remove the certificate"
+    return PolicyDefinitionError(message, kind="certificate")

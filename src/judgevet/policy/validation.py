@@ -84,6 +84,11 @@ def _check_certificate(certificate: Certificate, rules: Sequence[Rule], question
         raise PolicyDefinitionError(f"certificate: the rules have changed, so {STALE}", kind="certificate")
     if certificate.fingerprints.questions != wording_fingerprint(rules, questions):
         raise PolicyDefinitionError(f"certificate: the questions' wording has changed, so {STALE}", kind="certificate")
+    certificate.check_claims(can_fail=not all(_accepts_anything(rule.review) for rule in rules))
+
+
+def _accepts_anything(rule: Rule | None) -> bool:
+    return requirements(rule) in ("noul >= 0.0", "noul <= 1.0", "choice not in []", "score >= 0.0")
 
 
 def _bind(rule: Rule, place: str, questions: Questions) -> BoundRule:

@@ -11,6 +11,7 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager, asyn
 from typing import Protocol, TypeVar, runtime_checkable
 
 from judgevet.answers import SystemOneResponse, check_response
+from judgevet.documents import fingerprint
 from judgevet.errors import (
     JudgevetError,
     ProviderCapabilityError,
@@ -21,6 +22,7 @@ from judgevet.errors import (
     ProviderUnavailableError,
     declared,
 )
+from judgevet.identity import ProviderIdentity
 from judgevet.questions import Questions
 from judgevet.state import State
 
@@ -68,6 +70,14 @@ AsyncProviderFactory = Callable[[], AbstractAsyncContextManager[AsyncSystemOnePo
 
 def model_for(port: object, model: str | None) -> str:
     return model or getattr(port, "default_model", DEFAULT_MODEL)
+
+
+def identity_of(port: object) -> ProviderIdentity:
+    """Our own providers and wrappers state theirs. An application's is known by its `cache_identity`, or its class."""
+    if isinstance(stated := getattr(port, "identity", None), ProviderIdentity):
+        return stated
+    declared_identity = getattr(port, "cache_identity", None)
+    return ProviderIdentity(settings=fingerprint(declared_identity) if declared_identity else type(port).__qualname__)
 
 
 def batch_size_of(port: object) -> int:

@@ -11,9 +11,12 @@ from msgspec.structs import replace
 from judgevet.answers import Answer, ScoreAnswer, Usage
 from judgevet.documents import encode
 from judgevet.errors import OutputError, writing
-from judgevet.files import PathLike, open_private
+from judgevet.files import PathLike
+from judgevet.outputs import FileKind, open_private, require_own_kind, starts_with
 from judgevet.providers.steps import Call, Proceed, Steps
 from judgevet.questions import type_name
+
+AUDIT_LOG = FileKind("an audit log", starts_with(rb'\s*\{[^\n]*"requested_model"'))
 
 
 class JudgmentRecord(Struct, frozen=True):
@@ -42,6 +45,7 @@ class JsonlAuditSink:
     """Appends one line a judgment to a file that only its owner can read. Processes may share the file."""
 
     def __init__(self, path: PathLike, *, fsync: bool = False) -> None:
+        require_own_kind(path, AUDIT_LOG)
         self._path = os.path.abspath(path)
         self._fsync = fsync
         self._append(b"")  # a log that cannot be written should fail before money is spent

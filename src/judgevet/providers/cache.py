@@ -15,7 +15,8 @@ from msgspec.structs import replace
 from judgevet.answers import SystemOneResponse, check_response
 from judgevet.documents import encode, fingerprint
 from judgevet.errors import ConfigurationError, OutputError, ProviderResponseError, writing
-from judgevet.files import PathLike, open_private
+from judgevet.files import PathLike
+from judgevet.outputs import FileKind, open_private, require_own_kind
 from judgevet.providers.steps import Call, Proceed, Steps
 
 FORMAT = 1
@@ -28,6 +29,9 @@ _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
 )
+# SQLite takes a file of a byte for an empty database. What is larger it judges itself, and reading the file here would
+# drop the locks of this process's other connections.
+ANSWER_CACHE = FileKind("an answer cache", lambda path: path.stat().st_size >= 512)
 _decode = msgspec.json.Decoder(SystemOneResponse).decode
 
 
@@ -39,6 +43,7 @@ class AnswerCache:
             raise ConfigurationError("the cache's expiry must be above 0 days")
         self._seconds = days * 86400
         self._lock = threading.Lock()
+        require_own_kind(path, ANSWER_CACHE)
         with writing("the answer cache"), suppress(FileExistsError):
             os.close(open_private(path, os.O_CREAT | os.O_EXCL))
         with _sqlite_errors():

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from judgevet.answers import SystemOneResponse, check_response
 from judgevet.errors import ConfigurationError, JudgevetError
 from judgevet.media import ImageEvidence, MediaCapabilities, call_port, capabilities_of
-from judgevet.providers import AsyncSystemOnePort, BatchPort, Reply, SystemOnePort, ask_many, model_for
+from judgevet.providers import AsyncSystemOnePort, BatchPort, Reply, SystemOnePort, ask_many, identity_of, model_for
 from judgevet.providers.audit import AuditSink, audit_layer
 from judgevet.providers.spend import SpendCap
 from judgevet.providers.steps import Call, Layer, Proceed, Steps, async_drive, chain, drive
@@ -90,6 +90,7 @@ class _Wrapper(Layered):
             last=_ask,
         )
         self.default_model = model_for(port, None)
+        self.identity = identity_of(port)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("concurrency", "batch_size", "cache_identity"):

@@ -1,95 +1,125 @@
-"""The statistics: Learn-then-Test (Angelopoulos et al. 2021) with exact binomial tests.
+"""Which cut can be certified: Learn-then-Test (Angelopoulos et al. 2021), with e-values in place of p-values.
 
-A cut keeps the rows that the model trusts most. Cuts are tested from strict to loose, and each test asks whether the
-cut's true share of wrong rows could be above the bound. Which cuts are tested, in what order and at what level never
-depends on the labels that the tests see.
+A cut keeps the rows that the model trusts most. The stake is shared between several starting cuts. From each start, the
+cuts are taken from strict to loose, and a start supports a cut with the least e-value on the way there. A cut is
+certified when its support from all starts reaches 1 / risk.
 
-A plain fixed sequence stops at its first failure, and its first cuts are too thin to pass reliably. So the risk is
-released step by step over the first cuts (Wiens's fallback procedure): a test that succeeds hands its level on, and a
-test that fails forfeits only what had been released so far. The chance of any false success stays within the risk.
+Why that holds whenever the user stops: on the way from a start to a cut that breaks the bound, there is a first such
+cut, and the start's support is at most that one's e-value. So the support of every cut that breaks the bound is at most
+one fixed average of fair bets, which reaches 1 / risk with a chance of at most the risk.
+
+The starts are planned from the model's answers alone, and never from a label that is tested.
 """
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
-from scipy.stats import binom
 
-Floats = NDArray[np.float64]
+from judgevet.tuning.evalues import Floats, e_value_below, growth_rate
+
 Flags = NDArray[np.bool_]
-Counts = NDArray[np.int64]
 
-# The risk is fully released at this share of the rows that the model itself expects to be right.
-_RELEASE_SPAN = 2 / 3
 _MOST_CUTS = 2000
+# As shares of the rows that the model expects to be right. The range limits the harm of a timid or a boastful model.
+_MAIN_START_RANGE = (0.35, 0.75)
+_AROUND_MAIN_START = np.linspace(-0.05, 0.05, 11)
+# The rest of the stake is spread over all the rows, so that with enough labels a misplaced main start does not matter.
+_MAIN_STAKE = 0.95
+_SPARE_STARTS = np.linspace(0.025, 1, 40)
 
 
 class Curve(Struct, frozen=True):
-    """Cuts from strict to loose: the least trust that each keeps, its rows, and the wrong ones among them."""
+    """Cuts from strict to loose: the least trust that each keeps, its rows, and the wrong ones among them.
+
+    `kept`, `wrong` and `bad` have one line for each way to count rows. The bound has to hold under all of them.
+    """
 
     floors: Floats
-    kept: Counts
-    wrong: Counts
-    bad_rows: int
-    expected_right: float
+    kept: Floats
+    wrong: Floats
+    bad: Floats
 
     @classmethod
-    def of(cls, trust: Floats, wrong: Flags) -> "Curve":
+    def of(cls, trust: Floats, wrong: Flags, weights: Floats) -> "Curve":
         """Tied rows stay together. A trust of minus infinity marks a row that no cut keeps."""
         order = np.argsort(-trust)[: np.isfinite(trust).sum()]
         ranked = trust[order]
         ends = np.flatnonzero(np.diff(ranked, append=-np.inf))
         if len(ends) > _MOST_CUTS:
             ends = ends[np.unique(np.searchsorted(ends, np.linspace(0, ends[-1], _MOST_CUTS)))]
+        mistakes = weights * wrong
         return cls(
-            ranked[ends],
-            ends + 1,
-            np.cumsum(wrong[order].astype(np.int64))[ends],
-            int(wrong.sum()),
-            float(ranked.sum()),
+            floors=ranked[ends],
+            kept=weights[:, order].cumsum(axis=1)[:, ends],
+            wrong=mistakes[:, order].cumsum(axis=1)[:, ends],
+            bad=mistakes.sum(axis=1, keepdims=True),
         )
 
+    def grown(self, factor: float) -> "Curve":
+        """The curve that `factor` times the labels would likely show.
 
-def loosest_pass_cut(curve: Curve, error: float, leak: float | None, risk: float) -> int | None:
+        A thin cut with no mistakes is weak evidence of a perfect one, so each cut's error leans to the mean.
+        """
+        mean = self.wrong[:, -1:] / self.kept[:, -1:]
+        error = (self.wrong + 5 * mean) / (self.kept + 5)
+        return Curve(self.floors, self.kept * factor, error * self.kept * factor, self.bad * factor)
+
+
+class Plan:
+    """Where the tests start. `trust` is that of all the answers at hand, whether or not they have a label."""
+
+    def __init__(self, trust: Floats) -> None:
+        ranked = np.sort(trust[np.isfinite(trust)])[::-1]
+        self._ranked = ranked[:: max(1, len(ranked) // _MOST_CUTS)]
+
+    def starts(self, error: float) -> list[tuple[float, float]]:
+        """Each start's floor and stake. The main one is the cut that the model expects to be proved soonest."""
+        ranked = self._ranked
+        kept = np.arange(1, len(ranked) + 1)
+        expected_error = np.minimum(np.cumsum(1 - ranked) / kept, error)
+        soonest = kept[np.argmax(kept * growth_rate(expected_error, error))]
+        expected_right = ranked.sum()
+        main = np.clip(soonest, *np.multiply(_MAIN_START_RANGE, expected_right))
+        groups = (
+            (main + _AROUND_MAIN_START * expected_right, _MAIN_STAKE),
+            (_SPARE_STARTS * len(ranked), 1 - _MAIN_STAKE),
+        )
+        return [
+            (float(ranked[min(int(rank), len(ranked) - 1)]), stake / len(ranks))
+            for ranks, stake in groups
+            for rank in ranks
+        ]
+
+
+def loosest_pass_cut(curve: Curve, plan: Plan, error: float, leak: float | None, risk: float) -> int | None:
     """The index of the loosest cut that is certified, if any is."""
-    released = risk * np.minimum(1, curve.kept / max(1, _RELEASE_SPAN * curve.expected_right))
-    allowed = allowed_mistakes(curve.kept, error, released)
-    # While risk is being released, a cut that allows no more mistakes than the last is only a further way to fail.
-    allows_more = np.diff(np.maximum.accumulate(allowed), prepend=-1) > 0
-    tested = np.flatnonzero(allows_more | ((released == risk) & (allowed >= 0)))
-    p_values = binom.cdf(curve.wrong[tested], curve.kept[tested], error)
-    if leak is not None:  # both claims must be proved, so the larger p-value is one for the pair
-        p_values = np.maximum(p_values, binom.cdf(curve.wrong[tested], curve.bad_rows, leak))
-    loosest, forfeited = None, 0.0
-    for cut, p_value, so_far in zip(tested.tolist(), p_values.tolist(), released[tested].tolist(), strict=True):
-        if p_value <= so_far - forfeited and so_far > forfeited:
-            loosest = cut
-        else:
-            forfeited = so_far
-    return loosest
+    # A cut has several claims to prove, so it is as strong as the weakest.
+    e_values = e_value_below(curve.wrong, curve.kept, error).min(axis=0)
+    if leak is not None:
+        e_values = np.minimum(e_values, e_value_below(curve.wrong, curve.bad, leak).min(axis=0))
+    if not (e_values >= 1 / risk).any():  # support is an average of them
+        return None
+    support = np.zeros(len(e_values))
+    for floor, stake in plan.starts(error):
+        first = min(int(np.searchsorted(-curve.floors, -floor)), len(support) - 1)
+        support[first:] += stake * np.minimum.accumulate(e_values[first:])
+    certified = np.flatnonzero(support >= 1 / risk)
+    return int(certified[-1]) if len(certified) else None
 
 
-def tightest_review_floor(deserving_trust: Floats, miss: float, risk: float) -> float | None:
-    """The highest trust below which deserving rows may fail, or None where there are too few to tell.
+def tightest_review_floor(trust: Floats, weights: Floats, miss: float, risk: float) -> float | None:
+    """The highest trust below which these deserving rows may fail, or None where there are too few to tell.
 
-    Misses only grow with the floor, so this is a fixed sequence from the loosest floor up.
+    Misses only grow with the floor, so one start is enough: the loosest floor.
     """
-    allowed = int(allowed_mistakes(len(deserving_trust), miss, risk))
-    return None if allowed < 0 else float(np.sort(deserving_trust)[allowed])
-
-
-def allowed_mistakes(rows: Counts | int, bound: float, level: Floats | float) -> Floats:
-    """The most mistakes in `rows` with which the exact test still proves the bound; -1 where even none would not."""
-    mistakes: Floats = binom.ppf(level, rows, bound)
-    mistakes -= binom.cdf(mistakes, rows, bound) > level
-    return mistakes
-
-
-def exceeds(mistakes: int, rows: int, bound: float) -> float:
-    """The exact p-value against the claim that the true share is within the bound."""
-    return float(binom.sf(mistakes - 1, rows, bound))
+    order = np.argsort(trust)
+    ranked = weights[:, order]
+    missed = ranked.cumsum(axis=1) - ranked
+    e_values = e_value_below(missed, ranked.sum(axis=1, keepdims=True), miss).min(axis=0)
+    certified = np.flatnonzero(e_values >= 1 / risk)
+    return float(trust[order[certified[-1]]]) if len(certified) else None
 
 
 def best_bound(start: float, certifies: Callable[[float], bool]) -> float | None:
@@ -101,18 +131,3 @@ def best_bound(start: float, certifies: Callable[[float], bool]) -> float | None
 def growth_needed(certifies: Callable[[float], bool]) -> float | None:
     """By what factor the labels would have to grow, up to a thousand."""
     return next((float(factor) for factor in np.geomspace(1.05, 1000, 120) if certifies(float(factor))), None)
-
-
-def grown(curve: Curve, factor: float) -> Curve:
-    """The curve that `factor` times the labels would likely show.
-
-    A thin cut with no mistakes is weak evidence of a perfect one, so it is left out, and the rest lean to the mean.
-    """
-    if not len(curve.kept):
-        return curve
-    solid = curve.kept >= min(curve.kept[-1], max(20, curve.kept[-1] / 10))
-    rate = (curve.wrong + 5 * curve.wrong[-1] / curve.kept[-1]) / (curve.kept + 5)
-    kept = np.ceil(curve.kept * factor).astype(np.int64)
-    wrong = np.ceil(rate * kept).astype(np.int64)
-    bad_rows = math.ceil(curve.bad_rows * factor)
-    return Curve(curve.floors[solid], kept[solid], wrong[solid], bad_rows, curve.expected_right * factor)

@@ -22,8 +22,9 @@ _LEAST_IN_A_BIN = 5
 
 def error_curve(curve: Curve, scores: Scores, target: float | None) -> str:
     axes = _axes("Rows that pass", "Wrong, of those that pass")
-    errors = curve.wrong / curve.kept
-    axes.plot(curve.kept / scores.rows, errors, color=COLOURS[0], label="every floor, strict to loose")
+    kept = curve.kept[0]
+    errors = curve.wrong[0] / kept
+    axes.plot(kept / scores.rows, errors, color=COLOURS[0], label="every floor, strict to loose")
     error = scores.error.value
     if error is not None:
         low, high = scores.error.interval

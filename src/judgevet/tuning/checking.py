@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from msgspec import Struct
+import numpy as np
+from msgspec import Struct, to_builtins
 
 from judgevet.batch import replay_rows
 from judgevet.batch.replaying import AnyPolicy, AnyRecords, as_records
@@ -11,18 +12,22 @@ from judgevet.errors import PolicyDefinitionError
 from judgevet.policy import Certificate, validate_policy
 from judgevet.policy.certificate import Bound
 from judgevet.questions import AnyQuestions
-from judgevet.tuning.bound import exceeds
+from judgevet.tuning.evalues import e_value_above
 from judgevet.tuning.goals import MEANINGS, percent
-from judgevet.tuning.sample import Evidence
+from judgevet.tuning.sample import Repeats, Sample
 
 
 class CertificateCheck(Struct, frozen=True):
-    """`tuned_on` says that the records include rows that the policy was tuned on, which flatter it."""
+    """`tuned_on` says that the records include rows that the policy was tuned on, which flatter it.
+
+    The p-values stay valid however often the same records are checked as they grow.
+    """
 
     certificate: Certificate
     shares: dict[Bound, Share]
     p_values: dict[Bound, float]
     tuned_on: bool
+    repeats: Repeats
 
     @property
     def rejected(self) -> bool:
@@ -37,7 +42,8 @@ class CertificateCheck(Struct, frozen=True):
             name: {"bound": self.certificate.bounds[name], "p_value": self.p_values[name], **share.to_json()}
             for name, share in self.shares.items()
         }
-        return {"rejected": self.rejected, "tuned_on_this_data": self.tuned_on, "bounds": bounds}
+        verdict = {"rejected": self.rejected, "tuned_on_this_data": self.tuned_on}
+        return {**verdict, "bounds": bounds, "repeats": to_builtins(self.repeats)}
 
     def sentences(self) -> list[str]:
         verdict = "reject the certificate; tune again" if self.rejected else "do not reject the certificate"
@@ -48,21 +54,39 @@ class CertificateCheck(Struct, frozen=True):
             words.append(f"{share.count:,}/{share.total:,} {MEANINGS[name]} ({facts}).")
         if self.tuned_on:
             words.append("This is, or includes, the data that the policy was tuned on, so it is no fresh evidence.")
-        return words
+        return [*words, *self.repeats.sentences()]
 
 
 def check_certificate(
     records: AnyRecords, policy: AnyPolicy, *, questions: AnyQuestions | None = None, assume_random: bool = False
 ) -> CertificateCheck:
-    """Test each certified bound with an exact one-sided binomial test."""
+    """Test whether labelled `records` show that a bound of the certified `policy` is broken.
+
+    `questions` are needed only for records that do not come with theirs. `assume_random` declares the labelled rows a
+    random sample, as it does for `tune`.
+    """
     saved = as_records(records, questions)
     validated = validate_policy(policy, saved.questions)
     certificate = validated.policy.certificate
     if certificate is None:
         raise PolicyDefinitionError("the policy has no certificate to check; judgevet tune writes one")
-    evidence, scores = Evidence(), Scores()
-    scores.standings.update(result.standing for result in evidence.usable(replay_rows(saved, validated)))
-    evidence.require_sound(assume_random)
-    shares: dict[Bound, Share] = {name: getattr(scores, name) for name in certificate.bounds}
-    p_values = {name: exceeds(share.count, share.total, certificate.bounds[name]) for name, share in shares.items()}
-    return CertificateCheck(certificate, shares, p_values, evidence.includes_any(certificate.fingerprints.witnesses))
+    sample = Sample(assume_random)
+    standings = [result.standing for result in replay_rows(saved, validated) if sample.add(result)]
+    sample.require_sound()
+    by_row, by_state = Scores(), Scores()
+    by_row.standings.update(standings)
+    for standing, weight in zip(standings, sample.weights[1], strict=True):
+        by_state.standings[standing] += weight
+    shares: dict[Bound, Share] = {name: getattr(by_row, name) for name in certificate.bounds}
+    p_values = {
+        name: p_value_above([shares[name], getattr(by_state, name)], bound)
+        for name, bound in certificate.bounds.items()
+    }
+    tuned_on = sample.includes_any(certificate.fingerprints.lowest_states)
+    return CertificateCheck(certificate, shares, p_values, tuned_on, sample.repeats)
+
+
+def p_value_above(shares: list[Share], bound: float) -> float:
+    """Against the claim that the bound holds under each of these ways to count."""
+    e_values = [e_value_above(share.count, share.total, bound) for share in shares]
+    return 1 / max(1.0, float(np.mean(e_values)))

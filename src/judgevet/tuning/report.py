@@ -17,7 +17,8 @@ from judgevet.batch.rows import AnyRow
 from judgevet.batch.scoring import Mark
 from judgevet.batch.summary import UNSCORED, Tally
 from judgevet.errors import needs_extra
-from judgevet.files import PathLike, replacing
+from judgevet.files import PathLike
+from judgevet.outputs import FileKind, replacing, starts_with
 from judgevet.policy import NoulRule, Rule, ValidatedPolicy, validate_policy
 from judgevet.policy.clauses import describe, probability
 from judgevet.questions import AnyQuestions
@@ -25,9 +26,10 @@ from judgevet.state import state_text
 from judgevet.tuning.bound import Curve
 from judgevet.tuning.checking import CertificateCheck
 from judgevet.tuning.goals import Targets, promise
+from judgevet.tuning.result import Tuning
 from judgevet.tuning.sample import state_key
-from judgevet.tuning.tuner import Tuning
 
+REPORT = FileKind("a report", starts_with(rb"(?s)\s*<!doctype html>.{0,500}<title>judgevet report</title>"))
 _MISTAKES = 15
 _CONFUSIONS = 6
 
@@ -49,12 +51,9 @@ def write_report(
     saved = as_records(records, questions)
     validated = validate_policy(policy, saved.questions)
     findings = _Findings(validated)
-    unseen = set(tuning.holdout_keys) if tuning and tuning.holdout_keys else None
+    held_out = tuning.holdout_keys if tuning else None
     for result in replay_rows(saved, validated, rows=rows):
-        if unseen is None:
-            findings.add(result)
-        elif not result.unscored and (key := state_key(result.record)) in unseen:
-            unseen.remove(key)
+        if not held_out or (not result.unscored and state_key(result.record) in held_out):
             findings.add(result)
 
     summary = findings.tally.summary()
@@ -63,7 +62,7 @@ def write_report(
     if tuning is not None and isinstance(tuning.goal, Targets):
         target = tuning.goal.error
     left_out = summary.unscored if tuning is None else tuning.left_out
-    curve = Curve.of(np.array(findings.trust), np.array(findings.wrong, dtype=bool))
+    curve = Curve.of(np.array(findings.trust), np.array(findings.wrong, dtype=bool), np.ones((1, len(findings.trust))))
     template = files(__package__).joinpath("report.html").read_text("utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     page = environment.from_string(template).render(
@@ -71,20 +70,20 @@ def write_report(
         certified=certificate is not None,
         alarmed=(tuning is not None and not tuning) or (check is not None and check.rejected),
         untuned=tuning is not None and not tuning,
-        on_holdout=unseen is not None,
+        on_holdout=bool(held_out),
         description=validated.policy.description,
         models=sorted(findings.models),
         rules=[(rule.name, describe(rule), describe(rule.review)) for rule in validated.rules],
         summary=summary,
         unscored=[(count, UNSCORED[why]) for why, count in left_out.items()],
-        curve=charts.error_curve(curve, summary.scores, target) if len(curve.kept) else None,
+        curve=charts.error_curve(curve, summary.scores, target) if len(curve.floors) else None,
         reliability=charts.reliability(list(findings.forecasts.values())) if summary.scores.rows else None,
         colours=charts.COLOURS,
         confusions=findings.confusions.most_common(_CONFUSIONS),
         mistakes=[_mistake(sureness, result) for sureness, _, result in sorted(findings.mistakes, reverse=True)],
         has_text=rows is not None,
     )
-    with replacing(path) as file:
+    with replacing(path, REPORT) as file:
         file.write(page.encode(errors="backslashreplace"))
 
 

@@ -1,18 +1,26 @@
-"""The rows that may count as evidence: labelled, drawn at random, unseen by the model, each state once."""
+"""The rows that a bound may rest on: labelled, drawn at random, and unseen by the model.
+
+Every label counts. A bound has to hold over the rows, where a frequent state weighs much, and also over the distinct
+states, where each weighs as one row: copies that slipped into a file are no further evidence.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec import Struct
 
 from judgevet.batch import RowResult
 from judgevet.batch.records import Record
 from judgevet.documents import fingerprint
 from judgevet.errors import InputError, PolicyDefinitionError
 from judgevet.policy import NoulRule, ValidatedPolicy
+from judgevet.tuning.evalues import Floats
 
 _REVIEW = re.compile(rb'\{\s*"result"\s*:\s*"review"')
-_WITNESSES = 8
-_WITNESS_DIGITS = 14
+_LOWEST_STATES, _LOWEST_STATE_DIGITS = 8, 14
+_CONFLICTS_SHOWN = 5
 _DRAW = (
     "and the bound needs a random sample. Draw one to label with replay --sample; "
     "only if the labelled rows were drawn at random, give --assume-random"
@@ -33,43 +41,77 @@ def require_one_sided(policy: ValidatedPolicy) -> None:
                 )
 
 
-class Evidence:
-    """Filters results down to the usable ones, and accounts for the rest in `left_out`."""
+class Repeats(Struct, frozen=True):
+    """The labelled `rows` hold so many distinct `states`. `conflicts` names a row of each whose labels differ."""
 
-    def __init__(self) -> None:
+    rows: int
+    states: int
+    conflicts: list[str | int | None]
+
+    def sentences(self) -> Iterator[str]:
+        if self.states < self.rows:
+            yield (
+                f"Counting copies and near copies as one, the {self.rows:,} labelled rows hold {self.states:,} "
+                "states. A bound has to hold both over the rows and over the states."
+            )
+        if self.conflicts:
+            ids = ", ".join(f"{row!r:.40}" for row in self.conflicts[:_CONFLICTS_SHOWN])
+            yield (
+                f"States with conflicting labels: {len(self.conflicts):,}. Every label counts; check those of {ids}"
+                f"{' and others' if len(self.conflicts) > _CONFLICTS_SHOWN else ''}."
+            )
+
+
+class Sample:
+    """Takes in the usable results, and accounts for the rest in `left_out`.
+
+    With `assume_random`, the user vouches for the draw. Near copies are then traffic like any other, and count apart.
+    """
+
+    def __init__(self, assume_random: bool) -> None:
         self.left_out: Counter[str] = Counter()
-        self.keys: dict[str, None] = {}
+        self.families: list[str] = []
+        self._assume_random = assume_random
+        self._labels: dict[str, int] = {}
+        self._conflicts: dict[str, str | int | None] = {}
         self._models: set[str | None] = set()
         self._selected = False
         self._all_review = True
         self._first_error = ""
 
-    def usable(self, results: Iterable[RowResult]) -> Iterator[RowResult]:
-        for result in results:
-            record = result.record
-            if result.kind == "label":  # leaving out the rows that were hard to label would flatter the model
-                raise InputError(f"the record {record.id!r:.60}: {result.error}", kind="label")
-            if reason := result.unscored:
-                self.left_out[reason] += 1
-                self._first_error = self._first_error or result.error or ""
-            elif (key := state_key(record)) in self.keys:
-                self.left_out["repeated_state"] += 1
-            else:
-                self.keys[key] = None
-                self._models.add(record.model)
-                self._selected |= record.selection is not None
-                self._all_review = self._all_review and bool(_REVIEW.match(bytes(record.policy)))
-                yield result
+    def family_of(self, record: Record) -> str:
+        """What a state shares with its copies."""
+        if self._assume_random:
+            return state_key(record)
+        return record.family_fingerprint or state_key(record)
 
-    def require_sound(self, assume_random: bool) -> None:
-        if not self.keys:
+    def add(self, result: RowResult) -> bool:
+        """Whether the result is usable."""
+        record = result.record
+        if result.kind == "label":  # leaving out the rows that were hard to label would flatter the model
+            raise InputError(f"the record {record.id!r:.60}: {result.error}", kind="label")
+        if reason := result.unscored:
+            self.left_out[reason] += 1
+            self._first_error = self._first_error or result.error or ""
+            return False
+        state, labels = state_key(record), hash(tuple(mark.label for mark in result.marks))
+        if self._labels.setdefault(state, labels) != labels:
+            self._conflicts.setdefault(state, record.id)
+        self.families.append(self.family_of(record))
+        self._models.add(record.model)
+        self._selected |= record.selection is not None
+        self._all_review = self._all_review and bool(_REVIEW.match(bytes(record.policy)))
+        return True
+
+    def require_sound(self) -> None:
+        if not self.families:
             if self.left_out["seen_in_training"]:
                 raise InputError("the model was trained on these rows; use the holdout records that train wrote")
             why = self._first_error if self.left_out.keys() == {"error"} else "give batch the labels, with --label"
             raise InputError(f"no row has both an answer and a label for every rule: {why}")
         if len(self._models) > 1 or None in self._models:
             raise InputError("the records mix models, or name none; a bound holds for one model only")
-        if assume_random:
+        if self._assume_random:
             return
         if self._selected or self._all_review:
             raise InputError(
@@ -84,13 +126,23 @@ class Evidence:
         return model or ""
 
     @property
-    def fingerprint(self) -> str:
-        return fingerprint(sorted(self.keys))
+    def weights(self) -> Floats:
+        """Two lines: what each usable row weighs when rows are counted, and when distinct states are."""
+        sizes = Counter(self.families)
+        return np.array([np.ones(len(self.families)), [1 / sizes[family] for family in self.families]])
 
     @property
-    def witnesses(self) -> str:
-        """The starts of the lowest keys: a fixed random handful, by which the same rows are known in other records."""
-        return " ".join(key[:_WITNESS_DIGITS] for key in sorted(self.keys)[:_WITNESSES])
+    def repeats(self) -> Repeats:
+        return Repeats(len(self.families), len(set(self.families)), list(self._conflicts.values()))
 
-    def includes_any(self, witnesses: str) -> bool:
-        return not set(witnesses.split()).isdisjoint(key[:_WITNESS_DIGITS] for key in self.keys)
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(sorted(self._labels))
+
+    @property
+    def lowest_states(self) -> str:
+        """The starts of the lowest keys: a fixed random handful, by which the same rows are known in other records."""
+        return " ".join(key[:_LOWEST_STATE_DIGITS] for key in sorted(self._labels)[:_LOWEST_STATES])
+
+    def includes_any(self, lowest_states: str) -> bool:
+        return not set(lowest_states.split()).isdisjoint(key[:_LOWEST_STATE_DIGITS] for key in self._labels)

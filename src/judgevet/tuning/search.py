@@ -1,125 +1,131 @@
-"""From the dials' readings to tuned rules: one trust for each row, one cut, and each rule's setting at that cut."""
+"""From labelled rows to tuned rules: the loosest that can be certified, or the cheapest."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
-from scipy.optimize import minimize
-from scipy.special import expit, logit
 
 from judgevet.policy import NoulRule, Rule
 from judgevet.tuning import bound
-from judgevet.tuning.bound import Curve, Flags, Floats
-from judgevet.tuning.dials import Dial
+from judgevet.tuning.bound import Curve, Flags, Plan
+from judgevet.tuning.evalues import Floats, e_value_below
 from judgevet.tuning.goals import Costs, Shortfall, Targets
+from judgevet.tuning.ranking import Ranking
 
-# How far each rule's trust is moved from the model's own probability to its rank among that rule's answers.
-_RANK_WEIGHT = 0.6
 # From this many rows up, a share of them can be spared to learn how several rules really weigh against each other.
-_PLANNING_FROM_ROWS, _PLANNING_SHARE = 2000, 0.1
+_CALIBRATION_FROM_ROWS, _CALIBRATION_SHARE = 2000, 0.1
 _COST_CUTS = 200
 
 
-class Panel:
-    """One dial for each rule, over the same rows. A row is trusted as far as its least trusted rule."""
+class Rows(Struct):
+    """All the answers at hand. They all shape the cuts, but only the labels of the `usable` rows may be read.
 
-    def __init__(self, dials: Sequence[Dial], readings: Sequence[Floats]) -> None:
-        self._dials, self._readings = dials, readings
-        self.trusts = [dial.trust(values) for dial, values in zip(dials, readings, strict=True)]
-        self.can_exclude_all = not (self.trust >= 1).any()
+    `right` has a column for each rule. `weights` has a line for each way to count rows. `lots` are random numbers from
+    0 to 1 that a row keeps when others are added.
+    """
 
-    def level(self) -> "Panel":
-        """Put the rules on one scale, without labels.
-
-        One floor on the raw probabilities is best where every question is well calibrated, but one timid or boastful
-        question ruins it. Cutting each rule at the same rank is immune to that. A blend loses little in either case.
-        """
-        ranked = {
-            position: np.sort(_log_odds(trust[np.isfinite(trust)]))
-            for position, trust in enumerate(self.trusts)
-            if len(np.unique(trust[np.isfinite(trust)])) > 1
-        }
-        if len(ranked) > 1:
-            shares = np.linspace(0, 1, 1001)
-            typical = np.mean([np.quantile(odds, shares) for odds in ranked.values()], axis=0)
-            for position, ordered in ranked.items():
-                trust = self.trusts[position]
-                odds = _log_odds(trust)
-                by_rank = np.interp(np.searchsorted(ordered, odds, "right") / len(ordered), shares, typical)
-                blend = expit(_RANK_WEIGHT * by_rank + (1 - _RANK_WEIGHT) * odds)
-                self.trusts[position] = np.where(np.isfinite(trust), blend, -math.inf)
-        return self
-
-    def calibrate(self, right: Flags) -> None:
-        """Bend each rule's trust toward its chance of being right on the first rows, whose labels these are."""
-        for position, trust in enumerate(self.trusts):
-            reachable, odds = np.isfinite(trust), _log_odds(trust)
-            seen = reachable[: len(right)]
-            slope, shift = _logistic_fit(odds[: len(right)][seen], right[seen, position])
-            self.trusts[position] = np.where(reachable, expit(slope * odds + shift), -math.inf)
-
-    @property
-    def trust(self) -> Floats:
-        least: Floats = np.min(self.trusts, axis=0)
-        return least
-
-    def rules_at(self, floor: float) -> list[Rule]:
-        columns = zip(self._dials, self._readings, self.trusts, strict=True)
-        return [dial.rule_keeping(values, np.isfinite(trust) & (trust >= floor)) for dial, values, trust in columns]
-
-
-class Labelled(Struct):
-    """Rows in random order. `right` has a column for each rule."""
-
-    passing: Panel
-    reviewing: Panel | None
+    passing: Ranking
+    reviewing: Ranking | None
+    usable: Flags
     right: Flags
     deserved: Flags
+    weights: Floats
+    lots: Floats
 
     @property
     def wrong(self) -> Flags:
         return np.asarray(~self.right.all(axis=1))
 
-
-def planning_rows(count: int, rules: int) -> int:
-    """How many of the first rows shape the cuts with their labels, and so certify nothing."""
-    return round(count * _PLANNING_SHARE) if rules > 1 and count >= _PLANNING_FROM_ROWS else 0
-
-
-def certified_rules(rows: Labelled, rules: Sequence[Rule], targets: Targets) -> list[Rule] | Shortfall:
-    count = len(rows.deserved)
-    if planning := planning_rows(count, len(rules)):
-        rows.passing.calibrate(rows.right[:planning])
-    curve = Curve.of(rows.passing.trust[planning:], rows.wrong[planning:])
-    cut = bound.loosest_pass_cut(curve, targets.error, targets.leak, targets.risk)
-    if cut is None:
-        return _pass_shortfall(curve, targets, count)
-    passing = rows.passing.rules_at(-math.inf if cut == len(curve.floors) - 1 else curve.floors[cut])
-    if rows.reviewing is None or targets.miss is None:
-        return _with_reviews(passing, [rule.review for rule in rules])
-
-    deserving = rows.reviewing.trust[planning:][rows.deserved[planning:]]
-    floor = bound.tightest_review_floor(deserving, targets.miss, targets.risk)
-    if floor is None and not any(rule.review for rule in rules):
-        floor = -math.inf  # every row that does not pass is reviewed, so none can be missed
-    elif floor is None or floor == -math.inf:
-        return _miss_shortfall(deserving, targets.miss, targets.risk, count)
-    return _with_reviews(passing, rows.reviewing.rules_at(floor))
+    @property
+    def tested(self) -> Flags:
+        """The rows behind a certificate. The other usable ones calibrate the rules, and so prove nothing."""
+        if self.right.shape[1] > 1 and self.usable.sum() >= _CALIBRATION_FROM_ROWS:
+            return self.usable & (self.lots >= _CALIBRATION_SHARE)
+        return self.usable
 
 
-def cheapest_rules(rows: Labelled, rules: Sequence[Rule], costs: Costs) -> list[Rule]:
-    trust, wrong = rows.passing.trust, rows.wrong
-    review_trust = np.full(len(trust), -math.inf) if rows.reviewing is None else rows.reviewing.trust
+class BoundedSearch:
+    """Looks for the loosest rules within the targets. `rules` are the policy's own: the loosest that are allowed."""
+
+    def __init__(self, rows: Rows, rules: Sequence[Rule], targets: Targets) -> None:
+        self._rows, self._rules, self._targets = rows, rules, targets
+        tested = rows.tested
+        if (calibrating := rows.usable & ~tested).any():
+            rows.passing.calibrate(calibrating, rows.right)
+        trust = rows.passing.trust
+        self._curve = Curve.of(trust[tested], rows.wrong[tested], rows.weights[:, tested])
+        self._plan = Plan(trust)
+        self._deserving = tested & rows.deserved
+
+    def certified_rules(self) -> list[Rule] | None:
+        rows, targets, floors = self._rows, self._targets, self._curve.floors
+        cut = self._cut(self._curve, targets.error, targets.leak)
+        if cut is None:
+            return None
+        passing = rows.passing.rules_at(-math.inf if cut == len(floors) - 1 else floors[cut])
+        if rows.reviewing is None or targets.miss is None:
+            return _with_reviews(passing, [rule.review for rule in self._rules])
+        trust, weights = rows.reviewing.trust[self._deserving], rows.weights[:, self._deserving]
+        floor = bound.tightest_review_floor(trust, weights, targets.miss, targets.risk)
+        if floor is None and not any(rule.review for rule in self._rules):
+            floor = -math.inf  # every row that does not pass is reviewed, so none can be missed
+        elif floor is None or floor == -math.inf:
+            return None
+        return _with_reviews(passing, rows.reviewing.rules_at(floor))
+
+    def shortfall(self) -> Shortfall:
+        """How far off the targets are, where no rules were certified."""
+        error, leak, curve = self._targets.error, self._targets.leak, self._curve
+        if self._certifies(curve, error, leak):
+            return self._miss_shortfall()
+        more = self._more_labels(lambda factor: self._certifies(curve.grown(factor), error, leak))
+        if leak is not None and self._certifies(curve, error, None):
+            return Shortfall("leak", bound.best_bound(leak, lambda tried: self._certifies(curve, error, tried)), more)
+        return Shortfall("error", self.best_error_bound(), more)
+
+    def best_error_bound(self) -> float | None:
+        return bound.best_bound(self._targets.error, lambda tried: self._certifies(self._curve, tried, None))
+
+    def _miss_shortfall(self) -> Shortfall:
+        rows, miss = self._rows, self._targets.miss
+        assert rows.reviewing is not None
+        assert miss is not None
+        missed = rows.weights[:, self._deserving & np.isinf(rows.reviewing.trust)].sum(axis=1)
+        deserving = rows.weights[:, self._deserving].sum(axis=1)
+
+        def certifies(factor: float, tried: float) -> bool:
+            return bool(e_value_below(missed * factor, deserving * factor, tried).min() >= 1 / self._targets.risk)
+
+        best = bound.best_bound(miss, lambda tried: certifies(1, tried))
+        return Shortfall("miss", best, self._more_labels(lambda factor: certifies(factor, miss)))
+
+    def _more_labels(self, certifies_grown: Callable[[float], bool]) -> int | None:
+        factor = bound.growth_needed(certifies_grown)
+        return None if factor is None else math.ceil(self._rows.usable.sum() * (factor - 1))
+
+    def _cut(self, curve: Curve, error: float, leak: float | None) -> int | None:
+        return bound.loosest_pass_cut(curve, self._plan, error, leak, self._targets.risk)
+
+    def _certifies(self, curve: Curve, error: float, leak: float | None) -> bool:
+        return self._cut(curve, error, leak) is not None
+
+
+def cheapest_rules(rows: Rows, rules: Sequence[Rule], costs: Costs) -> list[Rule]:
+    trust, wrong, deserved = rows.passing.trust[rows.usable], rows.wrong[rows.usable], rows.deserved[rows.usable]
+    review_trust = np.full(len(trust), -math.inf) if rows.reviewing is None else rows.reviewing.trust[rows.usable]
     review_floors = _floors(review_trust)
     # Rows that do not pass are reviewed if they reach the review floor, so their cost is a running sum over the floors.
     first_reached = np.searchsorted(-review_floors, -review_trust)
-    change = (costs.review or 0) - costs.wrong_fail * rows.deserved
+    change = (costs.review or 0) - costs.wrong_fail * deserved
+    floors = list(_floors(trust))
+    if rows.passing.can_exclude_all:
+        floors.append(math.inf)
     options = []
-    for floor in [*_floors(trust), *[math.inf] * rows.passing.can_exclude_all]:
+    for floor in floors:
         held = ~np.isfinite(trust) | (trust < floor)
-        base = costs.wrong_pass * (wrong & ~held).sum() + costs.wrong_fail * (rows.deserved & held).sum()
+        base = costs.wrong_pass * (wrong & ~held).sum() + costs.wrong_fail * (deserved & held).sum()
         reviewing = np.bincount(first_reached[held], change[held], len(review_floors) + 1).cumsum()[:-1]
         options.append((base, floor, None))
         if rows.reviewing is not None:
@@ -139,24 +145,6 @@ def _floors(trust: Floats) -> Floats:
     return np.unique(np.quantile(finite, np.linspace(0, 1, _COST_CUTS), method="lower"))[::-1]
 
 
-def _logistic_fit(odds: Floats, right: Flags) -> tuple[float, float]:
-    """A slope above 0 and a shift, held near 1 and 0 as far as the labels say nothing against that."""
-    sign = np.where(right, 1, -1)
-
-    def loss(fit: Floats) -> float:
-        misfit = np.logaddexp(0, -sign * (np.exp(fit[0]) * odds + fit[1])).sum()
-        return float(misfit + 2 * fit[0] ** 2 + fit[1] ** 2 / 3)
-
-    log_slope, shift = minimize(loss, np.zeros(2)).x
-    return math.exp(log_slope), shift
-
-
-def _log_odds(trust: Floats) -> Floats:
-    """Kept finite, so that an answer of exactly 1 does not outweigh everything."""
-    odds: Floats = logit(np.clip(trust, 0, 1) * 0.998 + 0.001)
-    return odds
-
-
 def _with_reviews(passing: Sequence[Rule], reviews: Sequence[Rule | None]) -> list[Rule]:
     return [replace(rule, review=_no_stricter(review, rule)) for rule, review in zip(passing, reviews, strict=True)]
 
@@ -169,27 +157,3 @@ def _no_stricter(review: Rule | None, rule: Rule) -> Rule | None:
         if review.maximum is not None and rule.maximum is not None:
             return replace(review, maximum=max(review.maximum, rule.maximum))
     return review
-
-
-def _pass_shortfall(curve: Curve, targets: Targets, count: int) -> Shortfall:
-    def certifies(tried: Curve = curve, error: float = targets.error, leak: float | None = targets.leak) -> bool:
-        return bound.loosest_pass_cut(tried, error, leak, targets.risk) is not None
-
-    more = _more_labels(count, bound.growth_needed(lambda factor: certifies(bound.grown(curve, factor))))
-    if targets.leak is not None and certifies(leak=None):
-        return Shortfall("leak", bound.best_bound(targets.leak, lambda leak: certifies(leak=leak)), more)
-    return Shortfall("error", bound.best_bound(targets.error, lambda error: certifies(error=error, leak=None)), more)
-
-
-def _miss_shortfall(deserving: Floats, miss: float, risk: float, count: int) -> Shortfall:
-    misses = int(np.isinf(deserving).sum())
-
-    def certifies(factor: float = 1, tried: float = miss) -> bool:
-        return bool(bound.allowed_mistakes(round(len(deserving) * factor), tried, risk) >= misses * factor)
-
-    best = bound.best_bound(miss, lambda tried: certifies(tried=tried))
-    return Shortfall("miss", best, _more_labels(count, bound.growth_needed(certifies)))
-
-
-def _more_labels(count: int, factor: float | None) -> int | None:
-    return None if factor is None else math.ceil(count * (factor - 1))

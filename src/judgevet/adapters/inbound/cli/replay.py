@@ -21,6 +21,7 @@ from judgevet.batch import Records, Row
 from judgevet.batch import replay as replay_records
 from judgevet.errors import UsageError
 from judgevet.files import STDIN
+from judgevet.outputs import require_own_kind
 
 RecordsFile = Annotated[str, typer.Argument(metavar="RECORDS", help="A records file, or one saved --json output.")]
 ReportFile = Annotated[str | None, file_option("--report", "Write a report as one offline HTML page.")]
@@ -61,6 +62,8 @@ def replay(
     old = None if against is None else read_policy(against, saved.questions, "--against")
     if report or check_certificate:
         from judgevet import tuning
+    if report:
+        require_own_kind(report, tuning.REPORT)
 
     check = tuning.check_certificate(saved, validated, assume_random=assume_random) if check_certificate else None
     summary = replay_records(

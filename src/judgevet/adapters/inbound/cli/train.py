@@ -24,7 +24,7 @@ def train(
         typer.Argument(metavar="INPUT...", help="Labelled rows: JSON Lines, CSV, TSV, Parquet, xlsx, or - for stdin."),
     ],
     questions_file: QuestionsFile,
-    output: Annotated[str, typer.Option(metavar="DIR", help="The model's folder. A model in it is replaced.")],
+    output: Annotated[str, typer.Option(metavar="DIR", help="The model's folder. A model in it moves to DIR/earlier.")],
     holdout: Annotated[
         float, typer.Option(metavar="SHARE", help="Rows kept out of training, for tune. 0 trains on every row.")
     ] = 0.2,
@@ -63,6 +63,10 @@ def train(
 def _describe(report: TrainingReport) -> Iterator[str]:
     skipped = f", skipped {report.unlabelled:,} with no label" if report.unlabelled else ""
     yield f"Trained {report.model} on {report.trained:,} rows; held out {report.held_out:,}{skipped}."
+    if report.near_copies:
+        yield f"{report.near_copies:,} states are near copies of another, and stay on its side of the holdout."
+    if report.earlier_model:
+        yield f"The model that was in this folder is now in {report.earlier_model}."
     yield ""
     yield "Accuracy:"
     header = ("question", "examples", "method", "cross-validated", "zero-shot")

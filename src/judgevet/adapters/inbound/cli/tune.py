@@ -27,10 +27,12 @@ from judgevet.adapters.inbound.cli.results import left_out_line, score_lines
 from judgevet.batch import Records
 from judgevet.documents import load_json, printable
 from judgevet.errors import UsageError, located
-from judgevet.files import STDIN, read_text, replacing
+from judgevet.files import STDIN, read_text
+from judgevet.outputs import Edits, require_own_kind
 from judgevet.policy import ValidatedPolicy, validate_policy
 from judgevet.policy.clauses import describe
-from judgevet.policy_json import dump_policy, policy_from_json
+from judgevet.policy_file import TUNED_POLICY, save_tuned_policy
+from judgevet.policy_json import policy_from_json
 from judgevet.providers.registry import DEFAULT_PROVIDER
 
 if TYPE_CHECKING:
@@ -80,6 +82,9 @@ def tune(
     if records == STDIN:
         raise UsageError("tune reads the records twice, so it needs a file, not stdin")
     check_paths([records, policy, questions_file, *(inputs or ())], [output, report])
+    Edits(output, TUNED_POLICY).require_all_kept()
+    if report:
+        require_own_kind(report, tuning.REPORT)
     saved = open_records(records, questions_file)
     loosest = _read_intent(policy, saved)
     result = tuning.tune(
@@ -98,8 +103,7 @@ def tune(
         rows = input_rows(inputs, table_options, saved)
         tuning.write_report(report, saved, result.policy or loosest, rows=rows, tuning=result)
     if result.policy is not None:
-        with replacing(output, private=False) as file:
-            file.write(dump_policy(result.policy).encode())
+        save_tuned_policy(output, result.policy)
     command = _gate_command(result, saved, questions_file, output) if result else None
     if json_output:
         emit_json(result.to_json() | {"gate_command": command}, indent=0)

@@ -10,12 +10,13 @@ from judgevet.batch import Row
 from judgevet.batch.labels import Label
 from judgevet.errors import located
 from judgevet.questions import Choice, Noul, Question, Questions, question_fingerprint
-from judgevet.state import state_fingerprint
 
 from .claims import option_texts, prose
 from .fitting import Fit, Fitting
 from .manifest import SHORTEST_WINDOW, Manifest
 from .reports import RARE, QuestionReport
+from .seen import seen_arrays
+from .split import Split
 from .store import MINILM
 from .texts import Texts, readable
 from .trained import save
@@ -31,8 +32,9 @@ def require_readable(rows: list[Row], questions: Questions) -> None:
 
 
 def learn(
-    rows: list[Row], questions: Questions, folder: Path, *, fast: bool, progress: Callable[[str], None]
+    split: Split, questions: Questions, folder: Path, *, fast: bool, progress: Callable[[str], None]
 ) -> tuple[Manifest, dict[str, QuestionReport]]:
+    rows = split.trained
     # A label's own wording counts as one example of it, so that a label with no other can still be chosen.
     wordings = {name: [] if isinstance(each, Noul) else option_texts(each) for name, each in questions.items()}
     states = [prose(row.state) for row in rows]
@@ -45,12 +47,13 @@ def learn(
         progress(f"Learning {name!r}")
         outcome = {label: index for index, label in enumerate(_labels(question))}
         given = [
-            (place[state], outcome[row.expected[name]])
-            for state, row in zip(states, rows, strict=True)
+            (family, place[state], outcome[row.expected[name]])
+            for state, row, family in zip(states, rows, split.families, strict=True)
             if row.expected and name in row.expected
         ]
         # A copy of an example would vouch for it in cross-validation.
-        examples = list(dict.fromkeys(given))
+        one_of_each = {(family, label): (text, label) for family, text, label in given}
+        examples = list(dict.fromkeys(one_of_each.values()))
         named = [(place[text], index) for index, text in enumerate(wordings[name])]
         places, outcomes = np.array([*dict.fromkeys(examples + named)], np.int64).reshape(-1, 2).T
         fits[name] = Fitting(question, texts, places, outcomes, len(examples)).fit(
@@ -59,7 +62,7 @@ def learn(
         reports[name] = _report(fits[name], _labels(question), examples, len(rows) - len(given))
     recipes = {name: fit.recipe for name, fit in fits.items()}
     weights = {name: fit.weights for name, fit in fits.items() if fit.weights is not None}
-    seen = {state_fingerprint(row.state) for row in rows}
+    seen = seen_arrays(split.sketches, split.boilerplate)
     window_words = max(SHORTEST_WINDOW, int(np.quantile([len(state.split()) for state in states], 0.95)))
     return save(folder, recipes, weights, vectors, seen, window_words), reports
 

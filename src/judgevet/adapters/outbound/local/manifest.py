@@ -10,13 +10,13 @@ from judgevet import limits
 from judgevet.documents import fingerprint, load_json
 from judgevet.errors import ConfigurationError, located
 from judgevet.files import read_text
+from judgevet.identity import TRAINED_PREFIX
 
 FORMAT = 1
 MANIFEST_FILE = "model.json"
 # Raise this whenever the weights, graphs, wording or calibration change an answer. Certificates rely on it.
 ANSWERS_VERSION = 1
 SHORTEST_WINDOW = 16
-TRAINED_PREFIX = "local-trained-"
 
 Method = Literal["embeddings", "embeddings+words", "entailment", "blend", "zero-shot"]
 

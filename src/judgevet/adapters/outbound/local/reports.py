@@ -23,7 +23,10 @@ class QuestionReport(Struct, frozen=True):
 
 
 class TrainingReport(Struct, frozen=True):
-    """Of all `rows`, some were `trained` on, some `held_out` for `holdout_records`, and the rest are `unlabelled`."""
+    """Of all `rows`, some were `trained` on, some `held_out` for `holdout_records`, and the rest are `unlabelled`.
+
+    `near_copies` states are near copies of another. `earlier_model` is where the folder's last model was moved to.
+    """
 
     model: str
     output: str
@@ -31,5 +34,7 @@ class TrainingReport(Struct, frozen=True):
     trained: int
     held_out: int
     unlabelled: int
+    near_copies: int
     holdout_records: str | None
+    earlier_model: str | None
     questions: dict[str, QuestionReport]

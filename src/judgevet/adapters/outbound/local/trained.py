@@ -1,7 +1,7 @@
 """A trained model in memory, and its arrays on disk."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -11,16 +11,19 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
-from judgevet.files import replacing
-from judgevet.state import State, state_fingerprint
+from judgevet.outputs import FileKind, replacing
+from judgevet.state import State
 
 from .heads import Weights
 from .manifest import MANIFEST_FILE, Manifest, Recipe, damaged
 from .runtime import Floats
+from .seen import SeenStates
 
 # The large arrays lose nothing that matters at half precision.
 _HALVED = ("vectors", "readings", "gram_weights")
-_FINGERPRINT_BYTES = 16
+# Both go into a new folder, and replace nothing. The arrays reveal much of the rows.
+_ARRAYS = FileKind("a new file", lambda path: False)
+_MANIFEST = FileKind("a new file", lambda path: False, private=False)
 
 
 class Trained:
@@ -39,13 +42,13 @@ class Trained:
                 for name, recipe in manifest.questions.items()
                 if recipe.method != "zero-shot"
             }
-            self._states = {state.tobytes().hex() for state in arrays["states"]}
+            self._seen = SeenStates(arrays)
         except (OSError, SafetensorError, KeyError):
             raise damaged(manifest.arrays_file) from None
         self.recipes, self.window_words = manifest.questions, manifest.window_words
 
     def has_seen(self, state: State) -> bool:
-        return state_fingerprint(state) in self._states
+        return state in self._seen
 
 
 def save(
@@ -53,11 +56,10 @@ def save(
     recipes: dict[str, Recipe],
     weights: Mapping[str, Weights],
     vectors: Floats,
-    states: Collection[str],
+    seen: Mapping[str, Any],
     window_words: int,
 ) -> Manifest:
-    fingerprints = np.frombuffer(bytes.fromhex("".join(sorted(states))), np.uint8).reshape(-1, _FINGERPRINT_BYTES)
-    arrays = {"vectors": vectors, "states": fingerprints}
+    arrays = {"vectors": vectors, **seen}
     arrays |= {f"{name}.{field}": array for name, each in weights.items() for field, array in vars(each).items()}
     data = safetensors.save(
         {
@@ -67,7 +69,7 @@ def save(
     )
     manifest = Manifest(arrays_sha256=hashlib.sha256(data).hexdigest(), window_words=window_words, questions=recipes)
     described = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
-    for name, content in ((manifest.arrays_file, data), (MANIFEST_FILE, described)):
-        with replacing(folder / name, private=False) as file:
+    for name, kind, content in ((manifest.arrays_file, _ARRAYS, data), (MANIFEST_FILE, _MANIFEST, described)):
+        with replacing(folder / name, kind) as file:
             file.write(content)
     return manifest

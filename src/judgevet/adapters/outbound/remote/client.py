@@ -16,6 +16,7 @@ from judgevet.adapters.outbound.remote.services import service_named
 from judgevet.adapters.outbound.remote.settings import Endpoint, GatewayConfig, NetworkConfig, network_from_environment
 from judgevet.errors import ConfigurationError, located
 from judgevet.files import read_bytes
+from judgevet.identity import ProviderIdentity
 from judgevet.media import MediaCapabilities
 from judgevet.providers.audit import AuditSink
 from judgevet.providers.environment import PREFIX, count_setting, seconds_setting
@@ -56,6 +57,7 @@ class _Adapter(Layered):
         exchange = Exchange(service, endpoint.host, secrets, timeout_seconds, retry, spend_cap)
         self.default_model = default_model or service.model
         self.cache_identity = f"{provider} {endpoint.url}"
+        self.identity = ProviderIdentity(provider, endpoint.url)
         self._steps = chain(*outer_layers(redactor, audit), last=exchange.steps)
         self._client = _connect(self._builder(), endpoint, headers, network or network_from_environment())
         self._url = Url(endpoint.url)

@@ -1,7 +1,7 @@
 """How a rule can be made stricter or looser.
 
-A dial reads each answer, turns the readings into a trust from 0 to 1 (minus infinity where no setting would accept the
-row), and gives the rule that accepts just the rows that a cut kept. No dial sees a label.
+A threshold reads each answer, turns the readings into a trust from 0 to 1 (minus infinity where no setting would
+accept the row), and gives the rule that accepts just the rows that a cut kept. None of them sees a label.
 """
 
 import math
@@ -15,12 +15,13 @@ from judgevet.answers import ChoiceAnswer, ScoreAnswer
 from judgevet.policy import ChoiceRule, NotIn, NoulRule, Rule, ScoreRule
 from judgevet.policy.clauses import clauses_of, probability
 from judgevet.policy.validation import BoundRule
-from judgevet.tuning.bound import Flags, Floats
+from judgevet.tuning.bound import Flags
+from judgevet.tuning.evalues import Floats
 
 _OTHER_LABEL_TRUST = 0.25
 
 
-class Dial(Protocol):
+class Threshold(Protocol):
     def read(self, answer: Any) -> float: ...
 
     def trust(self, readings: Floats) -> Floats: ...
@@ -50,7 +51,8 @@ class Floor:
     def trust(self, readings: Floats) -> Floats:
         """Under a floor, an answer without probabilities has no verdict. Where none has any, there is no floor."""
         unknown = -math.inf if np.isfinite(readings).any() else 1.0
-        return np.where(np.isnan(readings), unknown, readings + self._from_above)
+        trust = 1 + readings if self._from_above else readings
+        return np.where(np.isnan(readings), unknown, trust)
 
     def rule_keeping(self, readings: Floats, kept: Flags) -> Rule:
         dropped = readings[~kept & np.isfinite(readings)]
@@ -107,11 +109,11 @@ class WiderRange:
         return ScoreRule(self._name, max(0, low), high if high < self._top else None)
 
 
-def pass_dial(bound: BoundRule) -> Floor:
+def pass_threshold(bound: BoundRule) -> Floor:
     return Floor(bound.rule, len(bound.question.criteria or ()))
 
 
-def review_dial(bound: BoundRule) -> Dial:
+def review_threshold(bound: BoundRule) -> Threshold:
     """A review predicate in the policy is the loosest allowed. Without one, it may be as loose as it needs to be."""
     rule, criteria = bound.rule, bound.question.criteria or ()
     if rule.review is not None:

@@ -1,0 +1,62 @@
+"""The one statistical test: an e-value that a share is below, or above, a bound.
+
+Each label settles a bet against the bound, and the e-value is what a stake of 1 has grown to. Where the bound is not
+truly met, the bets are at best fair, so the chance that the e-value *ever* reaches 1 / risk is at most the risk
+(Ville's inequality). That holds however often a user adds labels and looks again, unlike a binomial test.
+
+A bet is a likelihood ratio for one guess at the true share. Bold guesses win soonest on a good model, and timid ones
+win in the end on a model that is only just good enough, so the stake is spread over both. The e-value depends on the
+counts alone, not on the order of the rows. Counts may be fractions, as when copies of a state share one row's weight.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import brentq
+from scipy.special import rel_entr
+
+Floats = NDArray[np.float64]
+
+# Each guess is the one that needs this many rows to win, and gets this share of the stake. Most of it goes to the
+# sizes that people label first: with thousands of rows, a smaller stake costs little.
+_STAKES_BELOW = {45: 0.08, 180: 0.78, 720: 0.1, 3000: 0.025, 12_000: 0.01, 100_000: 0.005}
+# A bound that is badly broken should show within a few rows.
+_STAKES_ABOVE = {10: 0.15, 45: 0.25, 180: 0.4, 720: 0.12, 3000: 0.06, 30_000: 0.02}
+_WIN = math.log(20)
+_BOLDEST = 0.02
+_LARGEST_LOG = 60.0
+
+
+def e_value_below(count: ArrayLike, total: ArrayLike, bound: float) -> Floats:
+    """How strongly `count` of `total` shows that the true share is below `bound`."""
+    return _winnings(count, total, bound, _STAKES_BELOW)
+
+
+def e_value_above(count: ArrayLike, total: ArrayLike, bound: float) -> Floats:
+    """How strongly `count` of `total` shows that the true share is above `bound`."""
+    return _winnings(np.subtract(total, count), total, 1 - bound, _STAKES_ABOVE)
+
+
+def growth_rate(share: ArrayLike, bound: float) -> Floats:
+    """What each row adds, on average, to the logarithm of the best bet's winnings, if `share` is the truth."""
+    return np.asarray(rel_entr(share, bound) + rel_entr(np.subtract(1, share), 1 - bound))
+
+
+def _winnings(count: ArrayLike, total: ArrayLike, bound: float, stakes: dict[int, float]) -> Floats:
+    guesses = np.array([_guess(bound, rows) for rows in stakes])
+    from_counted = np.multiply.outer(count, np.log(guesses / bound))
+    from_the_rest = np.multiply.outer(np.subtract(total, count), np.log((1 - guesses) / (1 - bound)))
+    return np.asarray(np.exp(np.minimum(from_counted + from_the_rest, _LARGEST_LOG)) @ list(stakes.values()))
+
+
+@lru_cache(maxsize=4096)
+def _guess(bound: float, rows: int) -> float:
+    """The share below `bound` that takes about `rows` rows to prove."""
+
+    def surplus(share: float) -> float:
+        return float(rows * growth_rate(share, bound) - _WIN)
+
+    boldest = _BOLDEST * bound
+    return boldest if surplus(boldest) <= 0 else float(brentq(surplus, boldest, bound))

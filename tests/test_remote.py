@@ -22,9 +22,11 @@ from tests.support import (
     failure,
     free_port,
     judgevet,
+    read_lines,
     reply,
     running,
     wait_until,
+    write_lines,
 )
 
 STATE = "The card number is 4111-1111"
@@ -99,6 +101,15 @@ def test_a_bad_reply_is_an_error_and_is_not_retried(ask, service, body):
 
 TOO_LONG = {"detail": {"error_type": "max_tokens_exceeded"}}
 ECHO = [{"loc": ["body", "state"], "msg": "Input should be valid", "type": "x", "input": STATE}]
+OVER_CONTEXT = {"error": {"code": 400, "message": "Try a larger context", "type": "exceed_context_size_error"}}
+
+
+def openrouter(code, message="No", **metadata):
+    return {"error": {"code": code, "message": message, "metadata": metadata}}
+
+
+FLAGGED = openrouter(403, reasons=["harassment"], flagged_input=STATE)
+IN_FLIGHT = openrouter(402, limit_source="openrouter_in_flight_budget")
 
 
 @pytest.mark.parametrize(
@@ -122,6 +133,27 @@ ECHO = [{"loc": ["body", "state"], "msg": "Input should be valid", "type": "x", 
         (422, {"detail": ECHO}, "request", "body.state: Input should be valid", 1),
         (400, TOO_LONG, "too_long", "size limit", 1),
         (400, {"error": {"code": 400, "message": json.dumps(TOO_LONG)}}, "too_long", "size limit", 1),
+        (400, OVER_CONTEXT, "too_long", "size limit", 1),
+        (500, OVER_CONTEXT, "too_long", "size limit", 1),
+        (400, {"error": json.dumps(OVER_CONTEXT)}, "too_long", "size limit", 1),
+        (400, {"error": "prompt 0 has 9000 tokens (input is never truncated)"}, "too_long", "size limit", 1),
+        (403, FLAGGED, "blocked", "content filter", 1),
+        (200, FLAGGED, "blocked", "content filter", 1),
+        (403, openrouter(403, patterns=[STATE]), "blocked", "content filter", 1),
+        (403, openrouter(403, error_type="refusal"), "blocked", "content filter", 1),
+        (403, openrouter(403, "Your input was flagged"), "blocked", "content filter", 1),
+        (403, openrouter(403, error_type="permission_denied"), "auth", "key is missing or wrong", 1),
+        (403, openrouter(403, limit_source="openrouter_key_limit"), "billing", "its budget", 1),
+        (402, IN_FLIGHT, "rate_limit", "at once", 3),
+        (402, openrouter(402, limit_source="openrouter_credits"), "billing", "no credit", 1),
+        (
+            402,
+            openrouter(402, limit_source="openrouter_credits", reason="weight_exceeds_budget"),
+            "too_long",
+            "size",
+            1,
+        ),
+        (200, openrouter(502), "service", "service failed", 3),
         (200, reply(usage={"truncated": True}), "too_long", "cut the state short", 1),
         (200, "<html>", "response", "not JSON; check the base URL", 1),
         (404, "", "endpoint", "check the base URL", 1),
@@ -144,6 +176,40 @@ def test_each_failure_has_its_kind_and_gives_nothing_away(ask, service, status, 
     )
     assert "req-7" in str(error)
     assert not any(private in f"{error} {error!r}" for private in ("4111", "sk-secret", "\x1b", "\n"))
+
+
+def test_a_batch_goes_on_past_a_flagged_row_and_retries_a_full_budget(service):
+    service.script = [Status(403, FLAGGED), Status(402, IN_FLIGHT, {"Retry-After": "0.1"})]
+    rows = write_lines("rows.jsonl", [{"state": state} for state in ("first", "second", "third")])
+    judgevet("batch", rows, "--questions-file", "q.json", "--output", "out.jsonl", "--concurrency", 1)
+    assert [record.get("kind") for record in read_lines("out.jsonl")] == ["blocked", None, None]
+    assert service.states == ["first", "second", "second", "third"]
+
+
+PATIENT = {"name": "Zoë Li", "age": 47, "hiv": True, "ward": ["B", "张三"], "note": "Seen in May, code 9"}
+
+
+@pytest.mark.parametrize(
+    ("state", "echo", "shown"),
+    [
+        (PATIENT, json.dumps(PATIENT), "..."),
+        (PATIENT, json.dumps(PATIENT, indent=1, sort_keys=True), "..."),
+        (PATIENT, json.dumps(json.dumps(PATIENT)), "..."),
+        (PATIENT, repr(PATIENT)[:-8], "..."),
+        (PATIENT, "age=47 hiv=true ward=b", "...=... ...=... ...=..."),
+        (PATIENT, "(Zo\\u00eb Li)", "... ...)"),
+        (PATIENT, "值张三无效", "值...无效"),
+        (PATIENT, "near 'May'", "near '...'"),
+        ([7, "CA"], "7 is not CA, nor is CAT", "... is not ..., nor is CAT"),
+        ("No", "No", "..."),
+        ({"code": "billing_error"}, '{"code": "billing_error"}', "..."),
+    ],
+)
+def test_an_echo_of_the_state_is_left_out_of_the_error(ask, service, state, echo, shown):
+    service.default = Status(400, {"error": f"Cannot read: {echo}"})
+    with pytest.raises(JevError) as raised:
+        ask(state=state)
+    assert str(raised.value) == f"the service refused the request: Cannot read: {shown} (status 400)"
 
 
 def test_a_dropped_connection_is_retried_unless_told_not_to(ask, service):

@@ -80,12 +80,44 @@ def test_a_value_left_out_is_an_error_only_for_a_rule_that_needs_it(service, lef
         {str(number): NOUL["clear"] for number in range(65)},
         {"q": {"type": "choice", "criteria": dict.fromkeys(map(str, range(27)))}},
         {"q": {"type": "score", "criteria": ["low", {"means": "high"}]}},
+        {"q": {"type": "choice", "criteria": {"a": None, " ": None}}},
     ],
 )
 def test_a_services_limits_are_checked_before_sending(service, questions):
     with pytest.raises(JudgevetError, match="beyond this service's limits"):
         ask(service, "ollama", questions)
     assert not service.requests
+
+
+@pytest.mark.parametrize("provider", ["ollama", "llamacpp"])
+def test_local_servers_get_instructions_and_no_null_side_of_a_noul(service, provider):
+    questions = {
+        "clear": {"type": "noul", "criteria": {"true": "Plain", "false": None}},
+        "risk": {**QUESTIONS["risk"], "instructions": " "},
+        "quality": {**QUESTIONS["quality"], "instructions": None},
+    }
+    ask(service, provider, questions)
+    sent = service.requests[0].json["questions"]
+    assert sent == {
+        "clear": {
+            "type": "noul",
+            "instructions": "Is this true or false, as the criteria describe them?",
+            "criteria": {"true": "Plain"},
+        },
+        "risk": {**QUESTIONS["risk"], "instructions": "Which option fits best?"},
+        "quality": {**QUESTIONS["quality"], "instructions": "Which level fits best?"},
+    }
+    dry_run = judgevet("text", json.dumps(questions), "--provider", provider, "--dry-run", "--json")
+    assert json.loads(dry_run.stdout)["request"]["questions"] == sent
+
+
+@pytest.mark.parametrize(("count", "status"), [(8, 0), (9, 1)])
+def test_a_dry_run_knows_how_many_images_llamacpp_takes(folder, count, status):
+    (folder / "red.png").write_bytes(RED.data)
+    images = [{"id": str(number), "path": "red.png", "media_type": "image/png"} for number in range(count)]
+    manifest = write("images.json", {"images": images, "by_question": {"clear": [image["id"] for image in images]}})
+    done = judgevet(*ASK, "--provider", "llamacpp", "--evidence-file", manifest, "--dry-run")
+    assert (done.returncode, "the limit is 8" in done.stderr) == (status, status == 1)
 
 
 def test_each_question_sees_only_its_own_assets(service):

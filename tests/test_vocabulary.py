@@ -35,6 +35,8 @@ def test_questions_are_values():
     [
         ('{"q": {"type": "noul", "instruction": "x"}}', "did you mean 'instructions'"),
         ('{"q": {"type": "nuol", "instructions": "x"}}', "did you mean 'noul'"),
+        ('{"q": {"type": "box", "instructions": "The dog"}}', "box type .* policies do not cover"),
+        ('{"q": {"type": "noul", "instructions": " "}}', "needs instructions or criteria"),
         ('{"q": {"type": "noul"}}', "needs instructions or criteria"),
         ('{"q": {"type": "noul", "criteria": {"yes": "x"}}}', "unknown field 'yes'"),
         ('{"q": {"type": "score", "criteria": "good"}}', "list of levels"),

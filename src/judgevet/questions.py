@@ -76,6 +76,10 @@ def type_name(value: Struct) -> str:
     return str(value.__struct_config__.tag)
 
 
+def is_blank(wording: Wording | None) -> bool:
+    return not (wording.strip() if isinstance(wording, str) else wording)
+
+
 def parse_questions(text: str) -> dict[str, Question]:
     """Read questions from JSON text."""
     return as_questions(load_json(text))
@@ -100,6 +104,11 @@ def _from_wire(name: str, value: object) -> Question:
     place = f"question {name!r}"
     found = fields(value, place, ("type",), ("instructions", "criteria"))
     kind = found["type"]
+    if kind == "box":
+        raise InputError(
+            f"{place}: TypeSafe's box type gives a place in an image, which policies do not cover; "
+            "use noul, choice or score here, and ask for boxes with TypeSafe's own SDK"
+        )
     if not isinstance(kind, str) or kind not in _TYPES:
         raise InputError(f"{place}: type must be noul, choice or score{suggestion(kind, _TYPES)}")
     with located(place):
@@ -108,8 +117,8 @@ def _from_wire(name: str, value: object) -> Question:
 
 def _incompleteness(question: Question) -> str | None:
     if isinstance(question, Noul):
-        worded = question.instructions or (question.criteria and any(question.criteria.values()))
-        return None if worded else "a noul needs instructions or criteria"
+        wordings = [question.instructions, *(question.criteria or {}).values()]
+        return "a noul needs instructions or criteria" if all(map(is_blank, wordings)) else None
     unit, most = ("labels", limits.LABELS) if isinstance(question, Choice) else ("levels", limits.LEVELS)
     count = len(question.criteria)
     return None if 2 <= count <= most else f"criteria must hold 2 to {most} {unit}, not {count}"

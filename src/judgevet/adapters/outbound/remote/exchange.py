@@ -10,6 +10,8 @@ from pyreqwest.exceptions import DetailedPyreqwestError
 
 from judgevet import limits
 from judgevet.adapters.outbound.remote import failures, systemone
+from judgevet.adapters.outbound.remote.error_bodies import read_error
+from judgevet.adapters.outbound.remote.scrubbing import scrub
 from judgevet.adapters.outbound.remote.services import Service
 from judgevet.answers import SystemOneResponse
 from judgevet.errors import ConfigurationError, JevError, JevResponseError
@@ -80,15 +82,22 @@ class Exchange:
         try:
             return self._read(received, call, request_id)
         except JevError as error:
-            error.request_id = request_id and failures.scrub(request_id, self._secrets, "")
+            error.request_id = request_id and scrub(request_id, self._secrets, "")
             if error.retryable:
                 error.retry_after = failures.retry_after(received.header)
             raise
 
     def _read(self, received: Received, call: Call, request_id: str | None) -> SystemOneResponse:
+        hide = partial(scrub, secrets=self._secrets, state=call.state)
         if received.status != 200:
-            hide = partial(failures.scrub, secrets=self._secrets, state=call.state)
-            raise failures.status_error(received.status, received.body, hide)
+            raise failures.status_error(received.status, read_error(received.body, call.state), hide)
         if len(received.body) > limits.REPLY_BYTES:
             raise JevResponseError(f"the reply is over the limit of {limits.size_text(limits.REPLY_BYTES)}")
-        return systemone.response(received.body, call.questions, self._service.dialect.answers, request_id)
+        try:
+            return systemone.response(received.body, call.questions, self._service.dialect.answers, request_id)
+        except JevResponseError:
+            # A gateway that has already sent its 200 can report a failure only in the body.
+            body = read_error(received.body, call.state)
+            if body.status is None:
+                raise
+        raise failures.status_error(body.status, body, hide)

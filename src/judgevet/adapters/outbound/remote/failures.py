@@ -1,12 +1,12 @@
 """What a failed reply or connection means, in words that give away neither the key nor the state."""
 
-import json
+import re
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable
 
 from pyreqwest.exceptions import ClientClosedError, ConnectError, DetailedPyreqwestError, RequestTimeoutError
 
+from judgevet.adapters.outbound.remote.error_bodies import ErrorBody
 from judgevet.errors import (
     JevAuthError,
     JevError,
@@ -16,24 +16,25 @@ from judgevet.errors import (
     JevResponseError,
     JevServiceError,
 )
-from judgevet.state import State, state_text
 
-_REASON_LENGTH = 300
-_ECHO_LENGTH = 12
-_TOO_LONG_CODES = ("max_tokens_exceeded", "context_length_exceeded")
-_NO_CREDIT_CODES = ("billing_error", "insufficient_quota")
+_TOO_LONG_CODES = {
+    "max_tokens_exceeded",
+    "context_length_exceeded",
+    "exceed_context_size_error",
+    "string_too_long",
+    "weight_exceeds_budget",  # OpenRouter's 402 for one request that is too large for the balance
+}
+# Ollama gives no code, and llama.cpp none for a prompt that is over its batch size.
+_TOO_LONG_WORDS = re.compile("input is never truncated|context tokens for scoring|too large to process")
+_NO_CREDIT_CODES = {"billing_error", "insufficient_quota"}
+_SPENT_BUDGET_CODES = {"openrouter_key_limit", "openrouter_guardrail_budget", "openrouter_workspace_budget"}
+_FILTER_CODES = {"content_policy_violation", "content_filter", "refusal", "flagged_input", "reasons", "patterns"}
+_FILTER_WORDS = re.compile("moderation|input was flagged|request blocked", re.IGNORECASE)
 
 
-def status_error(status: int, body: bytes, hide: Callable[[str], str]) -> JevError:
-    try:
-        words = list(_words(json.loads(body[:1_000_000])))
-        reason, is_page = hide("; ".join(dict.fromkeys(words))), False
-    except (ValueError, RecursionError):
-        words, reason, is_page = [], "", body.lstrip().startswith(b"<")
-
-    def says(codes: Sequence[str]) -> bool:
-        """As a field of its own, or inside a gateway's copy of the body; not just anywhere in an echoed state."""
-        return any(code == word or f'"{code}"' in word for word in words for code in codes)
+def status_error(status: int, body: ErrorBody, hide: Callable[[str], str]) -> JevError:
+    """The body counts before the status: a 402 or a 403 may be about this one request, and not the account."""
+    reason = hide(body.explanation)
 
     def because(meaning: str) -> str:
         return f"{meaning}: {reason}" if reason else meaning
@@ -41,16 +42,22 @@ def status_error(status: int, body: bytes, hide: Callable[[str], str]) -> JevErr
     if status < 400:
         meaning = "a redirect, which is not followed" if status >= 300 else "no answer"
         return JevResponseError(f"the service sent {meaning}; check the base URL", status, kind="endpoint")
-    if status == 403 and is_page:
+    if status == 403 and body.is_page:
         return JevRequestError(
             "blocked before the API, by a firewall that may object to the state", 403, kind="blocked"
         )
+    if _is_filtered(status, body):
+        return JevRequestError(because("the service's content filter blocked this state"), status, kind="blocked")
+    if _is_too_long(status, body):
+        return JevMaxTokensExceededError("the request is over the model's size limit; split the state", status)
+    if "openrouter_in_flight_budget" in body.codes:
+        return JevRateLimitError(because("the credit does not cover this many requests at once"), status)
+    if body.codes & _SPENT_BUDGET_CODES:
+        return JevRequestError(because("the key has no credit left in its budget"), status, kind="billing")
+    if status == 402 or body.codes & _NO_CREDIT_CODES:
+        return JevRequestError(because("the account has no credit"), status, kind="billing")
     if status in (401, 403):
         return JevAuthError(because("the key is missing or wrong"), status)
-    if status == 402 or says(_NO_CREDIT_CODES):
-        return JevRequestError(because("the account has no credit"), status, kind="billing")
-    if status == 413 or (status < 500 and status != 429 and says(_TOO_LONG_CODES)):
-        return JevMaxTokensExceededError("the request is over the model's size limit; split the state", status)
     if status == 429:
         return JevRateLimitError(because("the rate limit is reached"), status)
     if status in (404, 405):
@@ -92,46 +99,18 @@ def retry_after(header: Callable[[str], str | None]) -> float | None:
     return None
 
 
-def scrub(text: str, secrets: Sequence[str], state: State) -> str:
-    """A service's words on one line, without the credentials or any stretch of the state that it echoed."""
-    for secret in filter(None, secrets):
-        text = text.replace(secret, "...")
-    text = text[:_REASON_LENGTH]
-    private = " ".join([state_text(state), *_leaves(state), *secrets])
-    hidden = [False] * len(text)
-    for start in range(len(text) - _ECHO_LENGTH + 1):
-        if text[start : start + _ECHO_LENGTH] in private:
-            hidden[start : start + _ECHO_LENGTH] = [True] * _ECHO_LENGTH
-    text = "".join("\0" if hide else character for character, hide in zip(text, hidden, strict=True))
-    for leaf in {leaf.strip() for leaf in _leaves(state) if 4 <= len(leaf.strip()) < _ECHO_LENGTH}:
-        text = text.replace(leaf, "\0")
-    shown = "...".join(filter(None, f" {text} ".split("\0")))
-    return "".join(character if character.isprintable() else " " for character in shown).strip()
+def _is_filtered(status: int, body: ErrorBody) -> bool:
+    if status == 403:
+        return bool(body.codes & _FILTER_CODES or _FILTER_WORDS.search(body.explanation))
+    return status == 400 and bool(body.codes & {"content_policy_violation", "content_filter"})
+
+
+def _is_too_long(status: int, body: ErrorBody) -> bool:
+    if status == 429:  # a limit on tokens a minute, which passes
+        return False
+    return status == 413 or bool(body.codes & _TOO_LONG_CODES or _TOO_LONG_WORDS.search(body.explanation))
 
 
 def _permanent(error: JevError) -> JevError:
     error.retryable = False
     return error
-
-
-def _words(detail: Any) -> Iterator[str]:
-    """The explanation in any service's error body. Other fields are left alone: `input` echoes the state."""
-    if isinstance(detail, str):
-        yield detail
-    elif isinstance(detail, list):
-        for entry in detail[:5]:
-            yield from _words(entry)
-    elif isinstance(detail, dict):
-        if isinstance(detail.get("loc"), list):
-            yield f"{'.'.join(map(str, detail['loc']))}: {detail.get('msg')}"
-        else:
-            for key in ("detail", "error", "message", "msg", "error_type", "code"):
-                yield from _words(detail.get(key))
-
-
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list | tuple):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(member)
-    elif value is not None and not isinstance(value, bool):
-        yield str(value)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from judgevet.adapters.outbound.remote.images import data_url
+from judgevet.adapters.outbound.remote.systemone import DEFAULT_INSTRUCTIONS
 from judgevet.errors import JevResponseError
 from judgevet.providers.steps import Call
 from judgevet.questions import Choice, Noul, Question, Questions
@@ -43,14 +44,15 @@ def _question(question: Question) -> dict[str, Any]:
         described = {side: text for side, text in (question.criteria or {}).items() if text}
         lines = [instructions, *(f"{_MEANINGS[side]}: {state_text(text)}" for side, text in described.items())]
         return {"type": "predicate", "instructions": "\n".join(filter(None, lines))}
+    instructions = instructions or DEFAULT_INSTRUCTIONS[type(question)]
     if isinstance(question, Choice):
         choices = [
             {"value": label, **({"description": state_text(text)} if text else {})}
             for label, text in question.criteria.items()
         ]
-        return {"type": "choice", "instructions": instructions or "Which option fits best?", "choices": choices}
+        return {"type": "choice", "instructions": instructions, "choices": choices}
     levels = [{"label": state_text(level)} for level in question.criteria]
-    return {"type": "score", "instructions": instructions or "Which level fits best?", "levels": levels}
+    return {"type": "score", "instructions": instructions, "levels": levels}
 
 
 def _answer(sent: dict[str, Any], question: Question) -> dict[str, Any]:

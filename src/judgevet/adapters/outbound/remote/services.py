@@ -27,6 +27,7 @@ class Dialect(Struct, frozen=True):
 
 
 SYSTEM_ONE = Dialect("/v1/systemone", systemone.request, lambda answers, _: answers)
+STRICT_SYSTEM_ONE = Dialect(SYSTEM_ONE.path, systemone.strict_request, SYSTEM_ONE.answers)
 DECISIONS = Dialect("/v1/decisions", openai.request, openai.answers)
 
 
@@ -45,6 +46,7 @@ class Service(Struct, frozen=True):
     max_labels: int = limits.LABELS
     max_body_bytes: int = 32 * limits.MIB
     plain_descriptions: bool = False
+    blank_names: bool = True
     timeout_seconds: float = 30.0
     dollars_per_million_tokens: float | None = None
 
@@ -76,6 +78,9 @@ class Service(Struct, frozen=True):
                 raise _beyond(f"question {name!r} has {len(question.criteria)} labels; it takes {self.max_labels}")
             if self.plain_descriptions and not _plainly_described(question):
                 raise _beyond(f"question {name!r} has an object or array in its criteria; it takes only text")
+            labels = question.criteria if isinstance(question, Choice) else ()
+            if not self.blank_names and any(map(str.isspace, [name, *labels])):
+                raise _beyond(f"question {name!r} has an id or a label that is only spaces; give it a name")
 
 
 SERVICES = {
@@ -104,17 +109,20 @@ SERVICES = {
     "ollama": Service(
         "http://localhost:11434",
         "nimble",
+        dialect=STRICT_SYSTEM_ONE,
         media=_ANY_IMAGE,
         attach=images.as_shared_base64,
         max_questions=64,
         max_labels=26,
         plain_descriptions=True,
+        blank_names=False,
         timeout_seconds=180.0,  # loading the model can take longer than the usual 30
     ),
     "llamacpp": Service(
         "http://127.0.0.1:8080",
         "jev-latest",
-        media=_PNG_OR_JPEG,
+        dialect=STRICT_SYSTEM_ONE,
+        media=MediaCapabilities(_PNG_OR_JPEG.image_types, max_images=8),
         attach=images.as_shared_data_urls,
         timeout_seconds=180.0,
     ),

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from judgevet.answers import (
     Answer,
@@ -20,13 +21,32 @@ from judgevet.answers import (
 from judgevet.documents import encode
 from judgevet.errors import JevMaxTokensExceededError, JevResponseError
 from judgevet.providers.steps import Call
-from judgevet.questions import Question, Questions
+from judgevet.questions import Choice, Noul, Question, Questions, Score, is_blank
 
 _ANSWER_TYPES: dict[str, type[Answer]] = {"noul": NoulAnswer, "choice": ChoiceAnswer, "score": ScoreAnswer}
+DEFAULT_INSTRUCTIONS = {
+    Noul: "Is this true or false, as the criteria describe them?",
+    Choice: "Which option fits best?",
+    Score: "Which level fits best?",
+}
 
 
 def request(call: Call) -> dict[str, Any]:
     return {"model": call.model, "state": call.state, "questions": call.questions}
+
+
+def strict_request(call: Call) -> dict[str, Any]:
+    """For servers that need instructions in every question, and take no null among a Noul's criteria."""
+    return {**request(call), "questions": {name: _completed(question) for name, question in call.questions.items()}}
+
+
+def _completed(question: Question) -> Question:
+    if is_blank(question.instructions):
+        question = replace(question, instructions=DEFAULT_INSTRUCTIONS[type(question)])
+    if isinstance(question, Noul) and question.criteria:
+        described = {side: text for side, text in question.criteria.items() if text is not None}
+        question = replace(question, criteria=described or None)
+    return question
 
 
 def response(

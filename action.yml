@@ -3,7 +3,7 @@ description: Gate changed files with a policy that the change itself cannot loos
 
 inputs:
   files:
-    description: Git pathspecs of the files to gate, one a line.
+    description: The files to gate, one pattern a line, as git pathspecs or GitHub path filters. Each must match a tracked file.
     default: "*.md"
   questions:
     description: The questions file.
@@ -17,6 +17,9 @@ inputs:
   base:
     description: The commit to compare with. With none, every matching file is gated.
     default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+  head:
+    description: The commit to gate. By default the one that the event is about, or else the checked-out one.
+    default: ""
   provider:
     description: The provider. Give its key in `env`.
     default: typesafe
@@ -42,7 +45,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v7
       with:
         python-version: "3.12"
         update-environment: false
@@ -55,6 +58,7 @@ runs:
         INPUT_POLICY: ${{ inputs.policy }}
         INPUT_RULES_FROM: ${{ inputs.rules-from }}
         INPUT_BASE: ${{ inputs.base }}
+        INPUT_HEAD: ${{ inputs.head }}
         INPUT_PROVIDER: ${{ inputs.provider }}
         INPUT_MODEL: ${{ inputs.model }}
         INPUT_WINDOWS: ${{ inputs.windows }}
@@ -66,4 +70,4 @@ runs:
         if [ "$INPUT_PROVIDER" = local ]; then extra="[local]"; fi
         "$JUDGEVET_PYTHON" -I -m venv "$tools"
         "$tools/bin/python" -I -m pip install --quiet "$GITHUB_ACTION_PATH$extra"
-        "$tools/bin/python" -I "$GITHUB_ACTION_PATH/integrations/github_action.py"
+        "$tools/bin/python" -I -X utf8 "$GITHUB_ACTION_PATH/integrations/github_action.py"

@@ -118,7 +118,7 @@ def _from_wire(name: str, value: object) -> Question:
 def _incompleteness(question: Question) -> str | None:
     if isinstance(question, Noul):
         wordings = [question.instructions, *(question.criteria or {}).values()]
-        return "a noul needs instructions or criteria" if all(map(is_blank, wordings)) else None
+        return "a noul needs instructions or criteria that are not blank" if all(map(is_blank, wordings)) else None
     unit, most = ("labels", limits.LABELS) if isinstance(question, Choice) else ("levels", limits.LEVELS)
     count = len(question.criteria)
     return None if 2 <= count <= most else f"criteria must hold 2 to {most} {unit}, not {count}"

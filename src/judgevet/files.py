@@ -1,6 +1,7 @@
 """Reading and writing users' files: bounded, in the encoding they were saved in, and never half-written."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -12,12 +13,13 @@ from typing import BinaryIO
 import webencodings
 
 from judgevet import limits
-from judgevet.errors import InputError, writing
+from judgevet.errors import InputError, JudgevetError, writing
 from judgevet.state import State, StateFormat, parse_state, require_content
 
 PathLike = str | os.PathLike[str]
 STDIN = "-"
 META_SUFFIX, SPARE_SUFFIX = ".meta.json", ".spare"  # of the files that are kept beside a records file
+_CONTROL_CODES = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]+")  # but for white space, and the escape of coloured logs
 
 
 @contextmanager
@@ -28,6 +30,18 @@ def reading(path: PathLike) -> Iterator[BinaryIO]:
             yield file
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror or type(error).__name__}") from None
+
+
+@contextmanager
+def reading_as(path: PathLike, what: str) -> Iterator[BinaryIO]:
+    """Open a file for a library, which may raise any kind of error if the file is damaged."""
+    with reading(path) as file:
+        try:
+            yield file
+        except JudgevetError:
+            raise
+        except Exception as error:
+            raise InputError(f"the file cannot be read as {what} ({type(error).__name__}); save it again") from None
 
 
 def read_bytes(path: PathLike, limit: int) -> bytes:
@@ -41,7 +55,7 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
 def read_text(path: PathLike, limit: int, encoding: str | None = None) -> str:
     """A file's text. A byte order mark decides the encoding; without one it is `encoding`, or UTF-8."""
     with _decoding(encoding) as fallback:
-        return _without_nuls(webencodings.decode(read_bytes(path, limit), fallback, errors="strict")[0])
+        return _require_text(webencodings.decode(read_bytes(path, limit), fallback, errors="strict")[0])
 
 
 def read_state(path: PathLike, form: StateFormat | None = None, encoding: str | None = None) -> State:
@@ -57,7 +71,7 @@ def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[str]:
         chunks, _ = webencodings.iter_decode(iter(partial(file.read, limits.MIB), b""), fallback, errors="strict")
         rest = ""
         for chunk in chunks:
-            *lines, rest = StringIO(rest + _without_nuls(chunk), newline="")
+            *lines, rest = StringIO(rest + _require_text(chunk), newline="")
             yield from lines
             if len(rest) > limits.STATE_BYTES:
                 raise InputError(f"a line is over the limit of {limits.size_text(limits.STATE_BYTES)}", kind="too_long")
@@ -115,10 +129,14 @@ def _decoding(encoding: str | None) -> Iterator[str]:
         ) from None
 
 
-def _without_nuls(text: str) -> str:
-    if "\0" in text:
+def _require_text(text: str) -> str:
+    """A pasted log can hold a few NULs. Binary data and misread UTF-16 are full of them, or of other control codes."""
+    if "\0" not in text:
+        return text
+    controls = len(text) - len(_CONTROL_CODES.sub("", text))
+    if controls > min(len(text) / 3, 4 + len(text) / 20):  # the 4 is for short texts, where one NUL is a large share
         raise InputError(
-            "the file holds NUL characters, so it is not text, or is UTF-16 with no byte order mark; "
-            "save it as UTF-8, or give --encoding utf-16le"
+            "the file is full of NUL or other control characters, so it is not text, or is UTF-16 with no byte order "
+            "mark; save it as UTF-8, or give --encoding utf-16le"
         )
     return text

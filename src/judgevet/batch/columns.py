@@ -6,16 +6,17 @@ from typing import Any
 
 from msgspec import Struct
 
+from judgevet.batch.cells import FAULTS, NO_VALUE, NOT_CALCULATED, Spanned, is_error_value
 from judgevet.batch.rows import Row
 from judgevet.errors import InputError
-from judgevet.state import StateFormat, parse_state
+from judgevet.state import State, StateFormat, parse_state, state_text
 
 LABEL_PREFIX = "expected."
 RESULT_COLUMN = "judgevet_result"
-NO_VALUE = "#NO VALUE!"  # a spreadsheet's error, or a formula that was never calculated
 SELECTION_COLUMN = "judgevet_selection"
 
-_DEFAULT_STATE_COLUMNS = ("state", "text")
+DEFAULT_STATE_COLUMNS = ("state", "text")
+_POSITION = re.compile(r" \(\d+\)$")
 _FORMULA = re.compile(r"'*(\s*[=+@\uff1d\uff0b\uff0d\uff20]|\s*-(?![\d.]+$)|[\t\r\n])")
 
 
@@ -42,64 +43,119 @@ class Columns(Struct, frozen=True):
 
     def missing_from(self, header: Sequence[str]) -> str | None:
         """The first column that `header` lacks."""
-        present = set(map(_fold, header))
-        if not self.state and present.isdisjoint(_DEFAULT_STATE_COLUMNS):
+        present = set(map(fold, header))
+        if not self.state and present.isdisjoint(DEFAULT_STATE_COLUMNS):
             return "state"
-        return next((name for name in self.named if _fold(name) not in present), None)
+        return next((name for name in self.named if fold(name) not in present), None)
 
 
 class RowMaker:
-    """Turns the cells under one header into rows."""
+    """Turns the cells under one header into rows. `keys` are the header's names, made unique."""
 
     def __init__(self, columns: Columns, header: Sequence[str], *, parse_cells: bool = True) -> None:
-        self._header = header
+        self.keys = _unique(header)
         self._state_format = columns.state_format if parse_cells else "text"
-        self._exported = self._find(RESULT_COLUMN) is not None
+        self._exported = RESULT_COLUMN in map(fold, header)
+        self._names: dict[str, str] = {}
+        self._keys_by_name: dict[str, list[str]] = {}
+        for key, name in zip(self.keys, header, strict=True):
+            self._names[key] = name
+            # An export has the keys for its header, so there "Comment (3)" is one more "Comment".
+            original = _POSITION.sub("", name) if self._exported else name
+            for folded in {fold(name), fold(original)}:
+                self._keys_by_name.setdefault(folded, []).append(key)
         self._selection = self._find(SELECTION_COLUMN)
         self._expected = self._find("expected")
-        self._id = self._find(columns.id or "id")
-        self._state = {name: self._find(name) for name in columns.state or self._default_state()}
-        labelled = [name for name in header if _fold(name).startswith(LABEL_PREFIX)]
+        self.id_key = self._find(columns.id or "id")
+        self._state = {name: self._find_all(name) for name in columns.state or self._default_state()}
+        self.state_keys = [key for keys in self._state.values() for key in keys]
+        self._state_columns = tuple(keys[0] for keys in self._state.values() if keys)
+        labelled = [name for name in header if fold(name).startswith(LABEL_PREFIX)]
         self._labels = {name.strip()[len(LABEL_PREFIX) :]: self._find(name) for name in labelled}
         self._labels |= {question: self._find(name) for question, name in columns.labels.items()}
 
     def make(self, cells: dict[Any, Any], place: str) -> Row:
         if self._exported:
             cells = {name: from_text_cell(cell) if isinstance(cell, str) else cell for name, cell in cells.items()}
-        identity = cells.get(self._id)
+        identity = cells.get(self.id_key)
         given = cells.get(self._expected)
-        expected = dict(given) if isinstance(given, Mapping) else {}
-        expected |= {question: cells.get(column) for question, column in self._labels.items()}
+        expected = dict(given) if isinstance(given, dict) else {}
+        for question, key in self._labels.items():
+            expected[question] = cells.get(key)
+        if identity == NOT_CALCULATED or NOT_CALCULATED in expected.values():
+            raise InputError(f"{place}: an id or a label {FAULTS[NOT_CALCULATED]}")
         row = Row(identity.strip() if isinstance(identity, str) else identity, "", expected, place, cells, True)
         row.selection = cells.get(self._selection) or None
-        parts = {name: cells.get(column, NO_VALUE) for name, column in self._state.items()}
-        if absent := [name for name, part in parts.items() if part == NO_VALUE]:
-            return row.fail(InputError(f"the cell {absent[0]!r} is missing, or is a formula with no saved value"))
-        if all(part is None or not str(part).strip() for part in parts.values()):
-            return row
-        if len(parts) > 1:
-            row.state = parts
-            return row
-        (state,) = parts.values()
+        row.state_columns = self._state_columns
         try:
-            row.state = state if isinstance(state, dict | list) else parse_state(str(state), self._state_format)
+            row.state = self._read_state(cells)
         except InputError as error:
             row.fail(error)
         return row
 
+    def _read_state(self, cells: dict[Any, Any]) -> State:
+        parts = {}
+        has_content = has_error = False
+        for name, keys in self._state.items():
+            part = parts[name] = cells.get(keys[0], NO_VALUE) if len(keys) == 1 else _joined(cells, keys)
+            text = "" if part is None else str(part).strip()
+            if text in FAULTS:
+                raise InputError(f"the cell {name!r} {FAULTS[text]}")
+            if is_error_value(text):
+                has_error = True
+            elif text:
+                has_content = True
+        if not has_content:
+            if has_error:
+                raise InputError("the state is only a spreadsheet's error value; correct the formula behind it")
+            return ""
+        if len(parts) > 1:
+            return {name: str(part) if isinstance(part, Spanned) else part for name, part in parts.items()}
+        return part if isinstance(part, dict | list) else parse_state(str(part), self._state_format)
+
     def _default_state(self) -> list[str]:
-        present = [name for name in _DEFAULT_STATE_COLUMNS if self._find(name) is not None]
+        present = [name for name in DEFAULT_STATE_COLUMNS if self._find(name) is not None]
         if len(present) > 1:
             raise InputError("both 'state' and 'text' are columns; say which to judge with --state-column")
         return present
 
+    def _find_all(self, name: str) -> list[str]:
+        """The keys of the columns with this name. Case decides only between names that differ in nothing else."""
+        keys = self._keys_by_name.get(fold(name), [])
+        if len(keys) < 2:
+            return keys
+        return [key for key in keys if name in (self._names[key], _POSITION.sub("", self._names[key]))] or keys
+
     def _find(self, name: str) -> str | None:
-        matches = [column for column in self._header if column == name]
-        matches = matches or [column for column in self._header if _fold(column) == _fold(name)]
-        if len(matches) > 1:
-            raise InputError(f"{len(matches)} columns are called {name!r}; rename all but one")
-        return matches[0] if matches else None
+        keys = [key for key in self._find_all(name) if not isinstance(self._names[key], Spanned)]
+        if len(keys) > 1:
+            fix = ", or judge them all with --state-column" if name in DEFAULT_STATE_COLUMNS else ""
+            raise InputError(f"{len(keys)} columns are called {name!r}; rename all but one{fix}")
+        return keys[0] if keys else None
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
     return " ".join(name.removeprefix("\ufeff").casefold().split())
+
+
+def _unique(names: Sequence[str]) -> list[str]:
+    """Columns that share a name are told apart by their position, so that an export keeps them all."""
+    keys: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        key = str(name)
+        while key in keys:
+            key += f" ({position})"
+        keys[key] = None
+    return list(keys)
+
+
+def _joined(cells: dict[Any, Any], keys: list[str]) -> str:
+    """The cells of the columns that share a name, as paragraphs of one text."""
+    if not keys or keys[0] not in cells:
+        return NO_VALUE
+    first, *others = [cells.get(key, "") for key in keys]
+    texts = [state_text(cell) for cell in (first, *(cell for cell in others if not isinstance(cell, Spanned)))]
+    for text in texts:
+        if text in FAULTS:
+            return text
+    return "\n\n".join(text for text in texts if text.strip())

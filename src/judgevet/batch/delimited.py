@@ -6,11 +6,14 @@ from contextlib import suppress
 from itertools import chain, islice
 
 from judgevet import limits
-from judgevet.batch.columns import Columns
+from judgevet.batch.columns import Columns, fold
+from judgevet.batch.data_lines import Line
 from judgevet.batch.rows import Row
-from judgevet.batch.tables import HEADER_SEARCH_ROWS, Line, find_header, no_header, table_rows
+from judgevet.batch.stray_quotes import cells_as_typed, swallows_rows
+from judgevet.batch.tables import HEADER_SEARCH_ROWS, find_header, no_header, table_rows
 from judgevet.errors import InputError
 
+_BOM = "\ufeff"
 _QUOTING = 'close each quoted cell, and double any " inside one'
 
 
@@ -34,21 +37,35 @@ def _trial(head: list[str], delimiter: str) -> list[list[str]]:
 
 
 def _split(lines: Iterable[str], delimiter: str, header: list[str]) -> Iterator[Line]:
+    written: list[str] = []  # the lines of the row being read
+
+    def recorded() -> Iterator[str]:
+        for line in lines:
+            written.append(line)
+            yield line.removeprefix(_BOM) if len(written) == 1 else line
+
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
-    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=spaced)
+    reader = csv.reader(recorded(), delimiter=delimiter, strict=True, skipinitialspace=spaced)
     number = 1
-    try:
-        for cells in reader:
-            # Much TSV is written with no quoting, and two stray quotes would join the rows between them.
-            if delimiter == "\t" and reader.line_num > number and _holds_rows(cells, len(header)):
-                raise InputError(f"line {number}: a quoted cell runs on over what look like further rows; {_QUOTING}")
+    while True:
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            if "field limit" in str(error):
+                limit = limits.size_text(limits.STATE_BYTES)
+                raise InputError(f"line {number}: a cell is over the limit of {limit}; {_QUOTING}") from None
+            cells = cells_as_typed(written[0], delimiter, len(header)) if len(written) == 1 else []
+            if not cells:
+                raise InputError(f"line {number}: a quote is left open, or is out of place; {_QUOTING}") from None
+        if len(written) > 1 and swallows_rows(written, cells, delimiter, len(header), spaced=spaced):
+            raise InputError(
+                f"line {number}: a quoted cell runs on to line {reader.line_num}, over what look like further rows; "
+                f"{_QUOTING}. If it is one cell, save the table as xlsx, or quote every cell of its row"
+            )
+        # Only a byte order mark tells the header of a second one-column file from a row.
+        if not (written[0].startswith(_BOM) and len(cells) == 1 and [fold(cells[0])] == list(map(fold, header))):
             yield number, cells
-            number = reader.line_num + 1
-    except csv.Error as error:
-        too_long = f"a cell is over the limit of {limits.size_text(limits.STATE_BYTES)}"
-        raise InputError(f"line {number}: {too_long if 'field limit' in str(error) else error}; {_QUOTING}") from None
-
-
-def _holds_rows(cells: list[str], width: int) -> bool:
-    tabs = [line.count("\t") for line in "\t".join(cells).splitlines() if line]
-    return width > 1 and len(tabs) > 1 and set(tabs) == {width - 1}
+        number += len(written)
+        written.clear()

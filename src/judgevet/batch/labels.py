@@ -19,6 +19,7 @@ _YES_NO: dict[str, Label] = {
     **dict.fromkeys(("yes", "y", "true", "t", "1"), True),
     **dict.fromkeys(("no", "n", "false", "f", "0"), False),
 }
+_WRITTEN_LIST = re.compile(r"""\[\s*(?:"([^"]*)"|'([^']*)'|(\w*))\s*\]""")  # of one label or none, in a table's cell
 
 
 class LabelReader:
@@ -48,11 +49,17 @@ class LabelReader:
         """None where the label is blank."""
         if isinstance(value, str | int) and (type(value), value) in self._exact:
             return self._exact[type(value), value]
+        if isinstance(value, list | tuple):  # as labelling tools export them
+            if len(value) > 1:
+                raise InputError(f"the question {self._name!r} has {len(value)} labels; keep one", kind="label")
+            return self.read(value[0]) if value else None
         if value is None or value != value or not (text := str(value).strip()):  # a data frame's blank is NaN
             return None
         if isinstance(value, float) and (int, value) in self._exact:
             return int(value)
         label = self._typed.get(_fold(text))
+        if label is None and (written := _WRITTEN_LIST.fullmatch(text)):
+            return self.read(written[1] or written[2] or written[3])
         if label is None or (type(value) is int and type(label) is int):
             known = [known for kind, known in self._exact if kind is str]
             hint = suggestion(text, known) or f"; write {self._wanted}"
@@ -68,12 +75,16 @@ class ExpectedReader:
     def read(self, expected: Mapping[str, Any]) -> dict[str, Any] | None:
         """Labels for other questions are kept as they are, unless the name looks like a slip."""
         labels = {}
+        unlabelled = None
         for typed, value in expected.items():
             name = typed if typed in self._readers else self._names.get(_fold(str(typed)), typed)
             if name in self._readers:
                 value = self._readers[name].read(value)
-            elif hint := _likely_slip(name, frozenset(self._readers.keys() - expected.keys())):
-                raise InputError(f"there is a label for {name!r:.40}, which is not a question{hint}")
+            else:
+                if unlabelled is None:
+                    unlabelled = frozenset(self._readers.keys() - expected.keys())
+                if hint := _likely_slip(name, unlabelled):
+                    raise InputError(f"there is a label for {name!r:.40}, which is not a question{hint}")
             if value is not None and value != "":
                 labels[name] = value
         return labels or None

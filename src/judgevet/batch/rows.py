@@ -21,7 +21,8 @@ class Row(Struct):
     """A row that cannot be judged has an `error` and its `kind`, and becomes an error record.
 
     `place` says where it came from. `columns` holds its input's cells, the state's too if `from_columns`. `selection`
-    names the outcome that it was exported for, which makes it no random sample.
+    names the outcome that it was exported for, which makes it no random sample. `state_columns` names the columns or
+    fields that the state was read from.
     """
 
     id: str | int | None = None
@@ -33,6 +34,7 @@ class Row(Struct):
     selection: str | None = None
     error: str | None = None
     kind: str | None = None
+    state_columns: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"Row(id={self.id!r}, expected={self.expected!r}, error={self.error!r})"
@@ -54,6 +56,7 @@ def as_row(value: object, place: str = "") -> Row:
     if not isinstance(value, Mapping):
         return Row(place=place).fail(InputError('a row must be an object such as {"state": "..."}'))
     row = Row(value.get("id"), value.get("state", ""), value.get("expected"), place)
+    row.state_columns = ("state",) if "state" in value else ()
     if others := [key for key in value if key not in _FIELDS]:
         row.columns = {key: value[key] for key in others}
         if isinstance(evidence := value.get("evidence"), Mapping) and "images" in evidence:

@@ -1,19 +1,21 @@
 """Rows from users' files."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
-from judgevet.batch.binary_tables import parquet_rows, workbook_rows
-from judgevet.batch.columns import Columns, RowMaker
+from judgevet.batch.columns import Columns
+from judgevet.batch.default_column import unless_doubtful
 from judgevet.batch.delimited import delimited_rows
-from judgevet.batch.rows import Row, as_row
-from judgevet.documents import RepeatedKeys, load_json, printable
+from judgevet.batch.json_rows import json_document_rows, json_lines_rows
+from judgevet.batch.parquet import PARQUET_SUFFIXES, parquet_folder_rows, parquet_rows
+from judgevet.batch.rows import Row
+from judgevet.batch.workbooks import workbook_rows
+from judgevet.documents import printable
 from judgevet.errors import InputError, located
-from judgevet.files import STDIN, PathLike, read_lines, read_state, whole_document
-from judgevet.state import StateFormat, load_with_state
+from judgevet.files import STDIN, PathLike, read_lines, read_state
+from judgevet.state import StateFormat
 
 
 def read_rows(
@@ -25,7 +27,7 @@ def read_rows(
     sheet: str | None = None,
     state_format: StateFormat | None = None,
 ) -> Iterator[Row]:
-    """Stream rows from JSON Lines, CSV, TSV, Parquet or xlsx files, or from stdin for "-".
+    """Stream rows from JSON Lines, CSV, TSV, Parquet or xlsx files, a folder of Parquet parts, or stdin for "-".
 
     Several state columns make an object. `labels` maps a question's id to the column that holds its label.
     """
@@ -34,15 +36,8 @@ def read_rows(
     for path in paths:
         name = "stdin" if path == STDIN else printable(os.fspath(path))
         with located(name):
-            match Path(path).suffix.lower():
-                case ".xlsx" | ".xlsm":
-                    yield from workbook_rows(path, columns, name, sheet)
-                case ".parquet" | ".pq":
-                    yield from parquet_rows(path, columns, name)
-                case ".xls" | ".ods" | ".numbers" | ".gz" | ".zip":
-                    raise InputError("this kind of file is not read; save it as CSV or xlsx")
-                case suffix:
-                    yield from _text_rows(read_lines(path, encoding), suffix, columns, name)
+            rows = _file_rows(path, columns, name, encoding, sheet)
+            yield from rows if state else unless_doubtful(rows, columns)
 
 
 def read_files(
@@ -76,6 +71,19 @@ def _walk(folder: Path, skip: Callable[[Path], bool]) -> Iterator[Path]:
             yield from _walk(entry, skip) if entry.is_dir() and not entry.is_symlink() else [entry]
 
 
+def _file_rows(path: PathLike, columns: Columns, name: str, encoding: str | None, sheet: str | None) -> Iterator[Row]:
+    if os.path.isdir(path):
+        return parquet_folder_rows(Path(path), columns, name)
+    suffix = Path(path).suffix.lower()
+    if suffix in (".xlsx", ".xlsm"):
+        return workbook_rows(path, columns, name, sheet)
+    if suffix in PARQUET_SUFFIXES:
+        return parquet_rows(path, columns, name)
+    if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):
+        raise InputError("this kind of file is not read; save it as CSV or xlsx")
+    return _text_rows(read_lines(path, encoding), suffix, columns, name)
+
+
 def _text_rows(lines: Iterator[str], suffix: str, columns: Columns, name: str) -> Iterator[Row]:
     head = []
     for line in lines:
@@ -86,44 +94,8 @@ def _text_rows(lines: Iterator[str], suffix: str, columns: Columns, name: str) -
     lines = chain(head, lines)
     if not first:
         return iter(())
-    if first == "{" or (first.startswith("[") and suffix in (".json", ".jsonl")):
-        return _object_rows(_document_objects(lines, name), columns)
+    if first in ("{", "[") or first.startswith("[{") or (first.startswith("[") and suffix in (".json", ".jsonl")):
+        return json_document_rows(lines, columns, name)
     if suffix in (".jsonl", ".ndjson") or (first.startswith("{") and suffix not in (".csv", ".tsv")):
-        return _object_rows(_line_objects(lines, name), columns)
+        return json_lines_rows(lines, columns, name)
     return delimited_rows(lines, columns, name)
-
-
-def _line_objects(lines: Iterable[str], name: str) -> Iterator[tuple[Any, str]]:
-    for number, line in enumerate(lines, 1):
-        if line.isspace():
-            continue
-        place = f"{name}, line {number}"
-        try:
-            value = load_with_state(line)
-        except InputError as error:
-            value = Row(place=place).fail(error)
-        yield value, place
-
-
-def _document_objects(lines: Iterable[str], name: str) -> Iterator[tuple[Any, str]]:
-    text = whole_document(lines)
-    with located("write one row a line, or one array of rows"):
-        document = load_json(text)
-    for number, value in enumerate(document if isinstance(document, list) else [document], 1):
-        yield value, f"{name}, row {number}"
-
-
-def _object_rows(objects: Iterator[tuple[Any, str]], columns: Columns) -> Iterator[Row]:
-    unseen = set(columns.named)
-    header: list[str] | None = None
-    for value, place in objects:
-        if not columns.named or not isinstance(value, dict) or isinstance(value, RepeatedKeys):
-            yield as_row(value, place)
-            continue
-        if list(value) != header:
-            header = list(value)
-            maker = RowMaker(columns, header, parse_cells=False)
-            unseen = {name for name in unseen if Columns(state=[name]).missing_from(header)}
-        yield maker.make(value, place)
-    if unseen and header is not None:
-        raise InputError(f"no row has the field {min(unseen)!r}")

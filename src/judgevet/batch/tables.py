@@ -1,15 +1,15 @@
-"""Rows of cells as people save them: with titles above the header, blank rows, and the header repeated."""
+"""Rows of cells as people save them: finding the header below any titles, and making a row of each line below it."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
+from judgevet.batch.cells import filled
 from judgevet.batch.columns import Columns, RowMaker
+from judgevet.batch.data_lines import Line, data_lines
 from judgevet.batch.rows import Row
 from judgevet.documents import suggestion
 from judgevet.errors import InputError
-
-Line = tuple[int, list[str]]
 
 HEADER_SEARCH_ROWS = 50
 _COLUMN_NAME = re.compile(r"(?!.*\d{3})\S{0,30}( \S{1,15}){0,2}")
@@ -21,17 +21,15 @@ def table_rows(lines: Iterator[Line], columns: Columns, unit: str, *, pad: bool 
     header = find_header([cells for _, cells in head], columns)
     if header is None:
         raise no_header([cells for _, cells in head[:10]], columns)
-    names = [cell.strip() or f"column {position}" for position, cell in enumerate(header, 1)]
+    # A merged cell's name keeps its type, which tells it from a second column of that name.
+    names = [type(cell)(cell.strip()) or f"column {position}" for position, cell in enumerate(header, 1)]
     maker = RowMaker(columns, names)
-    # Columns that share a name are told apart, so that an export keeps them all.
-    names = [name if name not in names[:index] else f"{name} ({index + 1})" for index, name in enumerate(names)]
+    width = len(names)
     start = [cells for _, cells in head].index(header) + 1
-    for number, cells in chain(head[start:], lines):
-        if not _filled(cells) or (cells == header and _filled(header) > 1):  # joined exports repeat their header
-            continue
-        padding = [""] * (len(names) - len(cells)) if pad else []
-        row = maker.make(dict(zip(names, cells + padding, strict=False)), f"{unit} {number}")
-        if _filled(cells[len(names) :]):
+    for number, cells in data_lines(chain(head[start:], lines), header, maker, unit):
+        padding = [""] * (width - len(cells)) if pad else []
+        row = maker.make(dict(zip(maker.keys, cells + padding, strict=False)), f"{unit} {number}")
+        if len(cells) > width and filled(cells[width:]):
             row.expected = None
             row.fail(InputError("the row has more cells than the header; quote any text that holds the delimiter"))
         yield row
@@ -41,7 +39,7 @@ def find_header(rows: Iterable[list[str]], columns: Columns) -> list[str] | None
     """The first row with every needed column. A row above it that is as wide is no title, so it is no header."""
     widest_above = 0
     for cells in rows:
-        width = _filled(cells)
+        width = filled(cells)
         if not columns.missing_from(cells):
             return cells if widest_above < max(width, 2) else None
         widest_above = max(widest_above, width)
@@ -49,7 +47,7 @@ def find_header(rows: Iterable[list[str]], columns: Columns) -> list[str] | None
 
 
 def no_header(candidates: Sequence[list[str]], columns: Columns) -> InputError:
-    header = [cell.strip() for cell in max(candidates, key=_filled, default=[])]
+    header = [cell.strip() for cell in max(candidates, key=filled, default=[])]
     missing = columns.missing_from(header) or "state"
     # A first row of data or prose is not for an error message to print.
     is_header = len(header) > 1 and all(map(_COLUMN_NAME.fullmatch, header))
@@ -58,7 +56,3 @@ def no_header(candidates: Sequence[list[str]], columns: Columns) -> InputError:
     if any(not columns.missing_from(cells) for cells in candidates):
         fix += ". If the header is further down, remove the rows above it"
     return InputError(f"the table has no column {missing!r}{found}{fix}")
-
-
-def _filled(cells: list[str]) -> int:
-    return sum(map(bool, map(str.strip, cells)))

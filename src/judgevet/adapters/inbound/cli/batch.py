@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Annotated
 
@@ -15,6 +15,7 @@ from judgevet import limits
 from judgevet.adapters.inbound.cli.display import table
 from judgevet.adapters.inbound.cli.exits import STATUS, emit, emit_json
 from judgevet.adapters.inbound.cli.inputs import (
+    InputRows,
     JsonFlag,
     OptionalPolicyFile,
     QuestionsFile,
@@ -25,7 +26,7 @@ from judgevet.adapters.inbound.cli.inputs import (
 )
 from judgevet.adapters.inbound.cli.providers import ProviderOptions
 from judgevet.adapters.inbound.cli.results import ExportOptions, show_summary, written_lines
-from judgevet.batch import Row, Summary, checked_rows, plan_batch
+from judgevet.batch import Summary, checked_rows, plan_batch
 from judgevet.batch.dispatch import BATCH_RETRY
 from judgevet.batch.run import AskOptions, BatchRun, Progress, run_coroutine
 from judgevet.documents import printable
@@ -99,9 +100,10 @@ def batch(
                 raise JudgevetError("interrupted; run the same command again to go on", kind="interrupted") from None
         summary = run.finish(exports)
     if json_output:
-        emit_json(summary.to_json(), indent=0)
+        emit_json({**summary.to_json(), "state_columns": rows.state_columns}, indent=0)
     else:
-        show_summary(summary, [*(_records_lines(summary, output) if output else ()), *written_lines(exports)])
+        saved = _records_lines(summary, output) if output else ()
+        show_summary(summary, [*rows.column_lines(), *saved, *written_lines(exports)])
     return STATUS[summary.outcome]
 
 
@@ -113,7 +115,7 @@ def _records_lines(summary: Summary, output: str) -> Iterator[str]:
         yield "The same command retries the errors."
 
 
-def _show_plan(rows: Iterable[Row], gate: Gate, output: str | None, provider: ProviderOptions, as_json: bool) -> int:
+def _show_plan(rows: InputRows, gate: Gate, output: str | None, provider: ProviderOptions, as_json: bool) -> int:
     with provider.preview() as port:
         if hasattr(port, "request"):
             port.request(Call("", gate.questions, port.default_model))  # refuses questions beyond its limits
@@ -121,7 +123,8 @@ def _show_plan(rows: Iterable[Row], gate: Gate, output: str | None, provider: Pr
     plan = plan_batch(rows, gate.questions, output=output)
     dollars = None if price is None else plan.estimated_input_tokens * price / 1e6
     if as_json:
-        emit_json({"dry_run": True, **asdict(plan), "estimated_dollars": dollars}, indent=0)
+        facts = {**asdict(plan), "estimated_dollars": dollars, "state_columns": rows.state_columns}
+        emit_json({"dry_run": True, **facts}, indent=0)
     else:
         lines = [
             ("rows", f"{plan.rows:,}"),
@@ -131,7 +134,11 @@ def _show_plan(rows: Iterable[Row], gate: Gate, output: str | None, provider: Pr
             ("input tokens", f"about {plan.estimated_input_tokens:,}"),
             ("cost", "not known for this provider" if dollars is None else f"about ${dollars:,.4f}"),
         ]
-        emit("\n".join(["Dry run: nothing was sent.", *table(lines), *map(printable, plan.problems)]))
+        emit(
+            "\n".join(
+                ["Dry run: nothing was sent.", *rows.column_lines(), *table(lines), *map(printable, plan.problems)]
+            )
+        )
     return STATUS["error" if plan.unreadable else None]
 
 

@@ -46,6 +46,29 @@ StateFormatOption = Annotated[
 ]
 
 
+class InputRows(Iterator["Row"]):
+    """Rows that note, as they are read, which columns their states come from."""
+
+    def __init__(self, rows: "Iterator[Row]") -> None:
+        self._rows = rows
+        self._seen: dict[tuple[str, ...], None] = {}
+
+    def __next__(self) -> "Row":
+        row = next(self._rows)
+        self._seen[row.state_columns] = None
+        return row
+
+    @property
+    def state_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for names in self._seen for name in names))
+
+    def column_lines(self) -> list[str]:
+        """A sentence that names the columns, or none where each file is a state."""
+        names = self.state_columns
+        noun = "column" if len(names) == 1 else "columns"
+        return [f"The state is read from the {noun} {', '.join(map(repr, names))}."] if names else []
+
+
 @dataclass(frozen=True)
 class TableOptions:
     id_column: Annotated[
@@ -69,10 +92,15 @@ class TableOptions:
     state_format: StateFormatOption = None
 
     def wants_files(self, inputs: Sequence[str]) -> bool:
-        return self.files or any(map(os.path.isdir, inputs))
+        from judgevet.batch.parquet import holds_parquet
 
-    def rows(self, inputs: Sequence[str], questions: Questions, outputs: Sequence[str] = ()) -> "Iterator[Row]":
+        return self.files or any(os.path.isdir(path) and not holds_parquet(path) for path in inputs)
+
+    def rows(self, inputs: Sequence[str], questions: Questions, outputs: Sequence[str] = ()) -> InputRows:
         """`outputs` are left out of a folder's files, along with what judgevet keeps beside them."""
+        return InputRows(self._read(inputs, questions, outputs))
+
+    def _read(self, inputs: Sequence[str], questions: Questions, outputs: Sequence[str]) -> "Iterator[Row]":
         from judgevet.batch import read_files, read_rows
 
         if not self.wants_files(inputs):

@@ -1,7 +1,5 @@
 """Cells that are not what they seem: a spreadsheet's errors, stand-ins for missing values, and merged cells."""
 
-import re
-
 # What a reader puts in place of a value that it could not get, and what the row's error then says.
 NO_VALUE = "#NO VALUE!"
 NOT_CALCULATED = "#NOT CALCULATED!"
@@ -36,15 +34,13 @@ _ERRORS_BY_LANGUAGE = {
     "Turkish": "YOK BAŞV! DEĞER! AD? SAYI! BOŞ! SAYI/0!",
 }
 _ERRORS = {f"#{error}" for errors in _ERRORS_BY_LANGUAGE.values() for error in errors.split()}
-_OTHER_ERRORS = re.compile(r"#{4,}|(Err|Fehler) ?:5\d\d")  # a column that is too narrow, and LibreOffice's codes
+_LIBREOFFICE_ERRORS = {f"{word}:{code}" for word in ("Err", "Err ", "Fehler") for code in range(501, 541)}
+_TOO_NARROW = {"#" * width for width in range(4, 256)}
+ERROR_VALUES = _ERRORS | _LIBREOFFICE_ERRORS | _TOO_NARROW
 
 
 class Spanned(str):
     """A merged cell's text, in a column after its first. It is that column's value, but it is no second cell."""
-
-
-def is_error_value(text: str) -> bool:
-    return text in _ERRORS or _OTHER_ERRORS.fullmatch(text) is not None
 
 
 def filled(cells: list[str]) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from judgevet.batch.cells import FAULTS, NO_VALUE, NOT_CALCULATED, Spanned, is_error_value
+from judgevet.batch.cells import ERROR_VALUES, FAULTS, NO_VALUE, NOT_CALCULATED, Spanned
 from judgevet.batch.rows import Row
 from judgevet.errors import InputError
 from judgevet.state import State, StateFormat, parse_state, state_text
@@ -101,7 +101,7 @@ class RowMaker:
             text = "" if part is None else str(part).strip()
             if text in FAULTS:
                 raise InputError(f"the cell {name!r} {FAULTS[text]}")
-            if is_error_value(text):
+            if text in ERROR_VALUES:
                 has_error = True
             elif text:
                 has_content = True

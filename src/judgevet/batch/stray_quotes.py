@@ -2,7 +2,6 @@
 
 import re
 
-_ID_KINDS = ("number", "code")
 _DIGIT = re.compile(r"\d")
 # In prose a comma is followed by a space or a line break, or is inside a number such as 1,000.
 _PROSE_COMMA = re.compile(r",(?=\s|$)|(?<=\d),(?=\d{3}\b)")
@@ -31,8 +30,7 @@ def swallows_rows(written: list[str], cells: list[str], delimiter: str, width: i
         edge, others, farthest = 0, written[1:], written[-1]
     if width == 1 or delimiter not in farthest:
         return False
-    kind = _kind(cells[edge])
-    has_id = edge == 0 and kind in _ID_KINDS
+    has_id = edge == 0 and _DIGIT.search(cells[0])
     if has_id and not _DIGIT.search(farthest.partition(delimiter)[0]):
         return False
     position = next(at for at, cell in enumerate(cells) if "\n" in cell or "\r" in cell)
@@ -46,6 +44,7 @@ def swallows_rows(written: list[str], cells: list[str], delimiter: str, width: i
     all_quoted = "".join(written).rstrip("\r\n") == delimiter.join(f'"{cell}"' for cell in cells)
     if all_quoted or '"' in cells[position]:  # only a program that quotes properly writes these
         return False
+    kind = _kind(cells[edge])
     lines = [line for line in others if line.strip()]
     rows = [line for line in lines if is_delimited(line) and _kind(line.split(delimiter)[edge]) == kind]
     return len(rows) >= len(lines) / 2

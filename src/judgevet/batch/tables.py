@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from judgevet.batch.cells import filled
+from judgevet.batch.cells import Spanned, filled
 from judgevet.batch.columns import Columns, RowMaker
 from judgevet.batch.data_lines import Line, data_lines
 from judgevet.batch.rows import Row
@@ -21,14 +21,14 @@ def table_rows(lines: Iterator[Line], columns: Columns, unit: str, *, pad: bool 
     header = find_header([cells for _, cells in head], columns)
     if header is None:
         raise no_header([cells for _, cells in head[:10]], columns)
-    # A merged cell's name keeps its type, which tells it from a second column of that name.
-    names = [type(cell)(cell.strip()) or f"column {position}" for position, cell in enumerate(header, 1)]
+    names = [_column_name(cell, position) for position, cell in enumerate(header, 1)]
     maker = RowMaker(columns, names)
     width = len(names)
     start = [cells for _, cells in head].index(header) + 1
     for number, cells in data_lines(chain(head[start:], lines), header, maker, unit):
-        padding = [""] * (width - len(cells)) if pad else []
-        row = maker.make(dict(zip(maker.keys, cells + padding, strict=False)), f"{unit} {number}")
+        if pad:
+            cells += [""] * (width - len(cells))
+        row = maker.make(dict(zip(maker.keys, cells, strict=False)), f"{unit} {number}")
         if len(cells) > width and filled(cells[width:]):
             row.expected = None
             row.fail(InputError("the row has more cells than the header; quote any text that holds the delimiter"))
@@ -56,3 +56,9 @@ def no_header(candidates: Sequence[list[str]], columns: Columns) -> InputError:
     if any(not columns.missing_from(cells) for cells in candidates):
         fix += ". If the header is further down, remove the rows above it"
     return InputError(f"the table has no column {missing!r}{found}{fix}")
+
+
+def _column_name(cell: str, position: int) -> str:
+    if isinstance(cell, Spanned):  # which is no second column of that name
+        return Spanned(cell.strip())
+    return cell.strip() or f"column {position}"

@@ -87,7 +87,7 @@ TARGETS = {
     "openai": (lambda data: reply(data, DECISIONS), [{"model": "m", "answers": DECISION}]),
     "failure": (
         lambda data: str(
-            failures.status_error(400, data, lambda words: failures.scrub(words, ["key"], "state"))
+            failures.status_error(400, read_error(data, "state"), lambda words: scrub(words, ["key"], "state"))
         ).encode(),
         [{"detail": [{"loc": ["body"], "msg": "bad"}], "error": {"message": "no"}}],
     ),

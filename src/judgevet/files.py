@@ -1,4 +1,4 @@
-"""Reading and writing users' files: bounded, in the encoding they were saved in, and never half-written."""
+"""Reading users' files: bounded, and in the encoding that they were saved in."""
 
 import os
 import re
@@ -7,13 +7,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from io import StringIO
-from pathlib import Path
 from typing import BinaryIO
 
 import webencodings
 
 from judgevet import limits
-from judgevet.errors import InputError, JudgevetError, writing
+from judgevet.errors import InputError, JudgevetError
 from judgevet.state import State, StateFormat, parse_state, require_content
 
 PathLike = str | os.PathLike[str]
@@ -88,31 +87,6 @@ def whole_document(lines: Iterable[str]) -> str:
             limit = limits.size_text(limits.STATE_BYTES)
             raise InputError(f"a JSON array is over the limit of {limit}; use JSON Lines", kind="too_long")
     return text.getvalue()
-
-
-@contextmanager
-def replacing(path: PathLike, *, private: bool = True) -> Iterator[BinaryIO]:
-    """Write a file that takes the place of `path` only once it is whole."""
-    target = Path(os.path.realpath(path))
-    with writing(os.fspath(path)):
-        if target.exists() and not target.is_file():  # a device or a pipe must not be renamed over
-            with open(path, "wb") as file:
-                yield file
-            return
-        draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
-        try:
-            with open(draft, "wb", limits.MIB, opener=open_private if private else None) as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-
-
-def open_private(path: PathLike, flags: int) -> int:
-    """An opener for files that only their owner may read."""
-    return os.open(path, flags, 0o600)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import typer
 from msgspec.structs import asdict, replace
 
 from judgevet import limits
+from judgevet.adapters.inbound.cli import hook_parts
 from judgevet.adapters.inbound.cli.display import table
 from judgevet.adapters.inbound.cli.exits import STATUS, emit, emit_json
 from judgevet.adapters.inbound.cli.inputs import (
@@ -74,6 +75,12 @@ def batch(
     exports = results.exports(json_output)
     gate = read_gate(questions_file, policy)
     provider.require_named_for(gate.policy)
+    provider.check_windows(gate.questions)
+    records = output
+    result_files = [path for path in (output, *(results.export or ())) if path]
+    if result_files and table_options.files and hook_parts.is_a_part() and not dry_run:
+        inputs, lasting_records = hook_parts.with_earlier_parts(inputs, result_files[0])
+        records = output or lasting_records
     rows = table_options.rows(inputs, gate.questions, written)
     if dry_run:
         return _show_plan(rows, gate, output, provider, json_output)
@@ -85,7 +92,7 @@ def batch(
     )
     options["gate_options"] = ["--questions-file", questions_file, *provider.gate_options()]
     with ExitStack() as stack:
-        records = output or os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "records.jsonl")
+        records = records or os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "records.jsonl")
         run = stack.enter_context(BatchRun.of(gate, records))
         run.spool.fill(checked_rows(rows, gate.questions))
         acquired = (

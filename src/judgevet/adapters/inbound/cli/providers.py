@@ -11,7 +11,9 @@ from typing import Annotated, Any
 import typer
 
 from judgevet.adapters.inbound.cli.inputs import file_option
+from judgevet.documents import suggestion
 from judgevet.errors import ConfigurationError, UsageError
+from judgevet.identity import ProviderIdentity
 from judgevet.policy import ValidatedPolicy
 from judgevet.providers import ProviderFactory, is_async
 from judgevet.providers.audit import JsonlAuditSink
@@ -20,6 +22,7 @@ from judgevet.providers.registry import DEFAULT_PROVIDER, ProviderSource
 from judgevet.providers.retry import RetryPolicy
 from judgevet.providers.spend import SpendCap
 from judgevet.providers.wrapping import Wrappers, async_wrap, wrap
+from judgevet.questions import Questions
 
 _PROVIDER, _GUARDS = "Provider", "Cache, audit and spend"
 
@@ -86,6 +89,14 @@ class ProviderOptions:
         if defaulted and certificate and certificate.provider not in (None, DEFAULT_PROVIDER):
             message = "--policy: it was certified on another provider than the default; name that one with --provider"
             raise ConfigurationError(message, kind="certificate")
+        if certificate:
+            certificate.check_provider(ProviderIdentity(self.name))
+
+    def check_windows(self, questions: Questions) -> None:
+        rules = self._window_rules()
+        if isinstance(rules, dict) and (unknown := rules.keys() - questions.keys()):
+            name = min(unknown)
+            raise UsageError(f"--windows: there is no question {name!r:.40}{suggestion(name, questions)}")
 
     def preview(self) -> AbstractContextManager[Any]:
         """The provider in a form that asks nothing, or None where making it could do anything."""

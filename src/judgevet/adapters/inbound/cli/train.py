@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 import typer
+from msgspec.structs import asdict
 
 from judgevet import local
 from judgevet.adapters.inbound.cli.display import table
@@ -55,9 +56,9 @@ def train(
         gate_options=["--questions-file", questions_file],
     )
     if json_output:
-        emit_json(report, indent=0)
+        emit_json({**asdict(report), "state_columns": rows.state_columns}, indent=0)
     else:
-        emit("\n".join(map(printable, _describe(report))))
+        emit("\n".join(map(printable, [*rows.column_lines(), *_describe(report)])))
 
 
 def _describe(report: TrainingReport) -> Iterator[str]:

@@ -42,7 +42,3 @@ def _is_tracked(path: str) -> bool:
     """Any other target may be private, such as .env, and must not be sent to a provider. So may a folder's files."""
     listing = ["git", "--literal-pathspecs", "ls-files", "--error-unmatch", "--", path]
     return os.path.isfile(path) and subprocess.run(listing, capture_output=True).returncode == 0
-
-
-if __name__ == "__main__":
-    main()

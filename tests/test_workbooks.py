@@ -64,6 +64,7 @@ def shown(value, number_format):
         (1.5, "# ?/?", "1.5"),
         (0.1 + 0.2, "General", "0.3"),
         (True, "General", "TRUE"),
+        ("boot_x0000_ failed", "General", "boot\0 failed"),
         (MOMENT, "dd/mm/yyyy", "05/03/2024"),
         (MOMENT, r"[$-409]dddd\,\ mmmm\ d\,\ yyyy;@", "Tuesday, March 5, 2024"),
         (MOMENT, "d-mmm-yy h:mm AM/PM", "5-Mar-24 2:07 PM"),

@@ -100,7 +100,9 @@ def _sheet_lines(sheet: Any, with_formulas: Callable[[], Any] | None, uncalculat
 
     formulas = None
     for number, cells in _numbered(sheet):
-        texts = [unescape(cell.value or "") if cell.data_type == "s" else _shown(cell) for cell in cells]
+        texts = [(cell.value or "") if cell.data_type == "s" else _shown(cell) for cell in cells]
+        if "_x" in "".join(texts):  # as in _x000D_; unescaping every cell is slow
+            texts = list(map(unescape, texts))
         if with_formulas and (suspects := [at for at, cell in enumerate(cells) if is_suspect(cell)]):
             formulas = formulas or _numbered(with_formulas())
             twins = next(twins for twin_number, twins in formulas if twin_number == number)

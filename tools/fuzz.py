@@ -16,6 +16,8 @@ import atheris
 with atheris.instrument_imports(include=["judgevet"]):
     from judgevet import JudgevetError, parse_questions
     from judgevet.adapters.outbound.remote import failures, systemone
+    from judgevet.adapters.outbound.remote.error_bodies import read_error
+    from judgevet.adapters.outbound.remote.scrubbing import scrub
     from judgevet.adapters.outbound.remote.services import DECISIONS, SYSTEM_ONE
     from judgevet.batch import Export, checked_rows, read_rows, replay
     from judgevet.documents import encode

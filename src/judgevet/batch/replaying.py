@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -23,52 +23,70 @@ AnyRecords = Records | PathLike | Iterable[Mapping[str, Any]]
 AnyPolicy = Policy | ValidatedPolicy
 
 
-class ReplayOptions(TypedDict, total=False):
-    """`against` is an older policy to compare with; `rows` is the input that the records came from."""
-
-    questions: AnyQuestions | None
-    against: AnyPolicy | None
-    rows: Iterable[AnyRow] | None
-
-
 def as_records(records: AnyRecords, questions: AnyQuestions | None = None) -> Records:
     return records if isinstance(records, Records) else Records(records, questions)
 
 
-def replay_rows(records: AnyRecords, policy: AnyPolicy, **options: Unpack[ReplayOptions]) -> Iterator[RowResult]:
-    """Each row's result, streamed."""
-    saved = as_records(records, options.get("questions"))
+def replay_rows(
+    records: AnyRecords,
+    policy: AnyPolicy,
+    *,
+    questions: AnyQuestions | None = None,
+    against: AnyPolicy | None = None,
+    rows: Iterable[AnyRow] | None = None,
+) -> Iterator[RowResult]:
+    """Each row's result, streamed. The parameters are those of `replay`."""
+    saved = as_records(records, questions)
     results: Iterator[RowResult] = map(_scorer(policy, saved).score, saved)
-    if (against := options.get("against")) is not None:
+    if against is not None:
         results = _compared(results, _scorer(against, saved))
-    if (rows := options.get("rows")) is not None:
+    if rows is not None:
         results = _joined(results, checked_rows(rows, saved.questions))
     return results
 
 
 def replay(
-    records: AnyRecords, policy: AnyPolicy, *, exports: Sequence[Export] = (), **options: Unpack[ReplayOptions]
+    records: AnyRecords,
+    policy: AnyPolicy,
+    *,
+    exports: Sequence[Export] = (),
+    questions: AnyQuestions | None = None,
+    against: AnyPolicy | None = None,
+    rows: Iterable[AnyRow] | None = None,
 ) -> Summary:
-    """Count what `policy` makes of the records, and write the results to `exports`."""
-    saved = as_records(records, options.get("questions"))
+    """Count what `policy` makes of the records, and write the results to `exports`.
+
+    `records` is a records file or dicts of the same shape; `questions` are needed if they do not come with theirs.
+    `against` is an older policy to compare with. `rows` is the input that the records came from, for its text.
+    """
+    saved = as_records(records, questions)
     meta = replace(saved.meta or Meta(questions={}), questions=saved.questions, policy=policy_to_json(policy))
     tally = Tally()
     changed: list[Change] = []
-    for result in exporting(replay_rows(saved, policy, **options), exports, meta):
+    for result in exporting(replay_rows(saved, policy, against=against, rows=rows), exports, meta):
         tally.add(result)
         if result.was is not None and result.was != result.outcome:
             changed.append(Change(result.id, result.was, result.outcome))
     summary = tally.summary()
-    summary.changed = None if options.get("against") is None else changed
+    summary.changed = None if against is None else changed
     return summary
 
 
 async def async_replay(
-    records: AnyRecords, policy: AnyPolicy, *, exports: Sequence[Export] = (), **options: Unpack[ReplayOptions]
+    records: AnyRecords,
+    policy: AnyPolicy,
+    *,
+    exports: Sequence[Export] = (),
+    questions: AnyQuestions | None = None,
+    against: AnyPolicy | None = None,
+    rows: Iterable[AnyRow] | None = None,
 ) -> Summary:
+    """`replay`, on a thread."""
     from asyncio import to_thread
 
-    return await to_thread(lambda: replay(records, policy, exports=exports, **options))
+    return await to_thread(
+        lambda: replay(records, policy, exports=exports, questions=questions, against=against, rows=rows)
+    )
 
 
 def _scorer(policy: AnyPolicy, saved: Records) -> Scorer:

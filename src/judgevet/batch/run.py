@@ -6,7 +6,7 @@ from collections.abc import AsyncIterable, Callable, Coroutine, Iterable, Iterat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict, Unpack
+from typing import Any, TypedDict
 
 from msgspec import Raw, Struct
 
@@ -50,12 +50,6 @@ class AskOptions(TypedDict, total=False):
     progress: Progress | None
 
 
-class BatchOptions(AskOptions):
-    output: PathLike
-    policy: NotRequired[Policy | ValidatedPolicy | None]
-    exports: NotRequired[Sequence[Export]]
-
-
 class Plan(Struct, frozen=True):
     """What a run would cost. `reused` rows have a saved answer, or repeat an earlier row's state."""
 
@@ -67,29 +61,75 @@ class Plan(Struct, frozen=True):
     problems: list[str]  # why the first unreadable rows are so
 
 
-def run_batch(rows: Iterable[AnyRow], questions: AnyQuestions, port: Port, **options: Unpack[BatchOptions]) -> Summary:
+def run_batch(
+    rows: Iterable[AnyRow],
+    questions: AnyQuestions,
+    port: Port,
+    *,
+    output: PathLike,
+    policy: Policy | ValidatedPolicy | None = None,
+    exports: Sequence[Export] = (),
+    model: str | None = None,
+    concurrency: int | None = None,
+    rate: float | None = None,
+    retry: RetryPolicy | None = None,
+    progress: Progress | None = None,
+    provider: str | None = None,
+    gate_options: list[str] | None = None,
+) -> Summary:
     """Judge every row into the records file `output`. Run it again to resume, or to retry the rows that failed."""
-    gate = Gate(questions, options.get("policy"))
+    gate = Gate(questions, policy)
+    options = AskOptions(
+        model=model,
+        provider=provider,
+        gate_options=gate_options or [],
+        concurrency=concurrency,
+        rate=rate,
+        retry=retry,
+        progress=progress,
+    )
     checked = checked_rows(rows, gate.questions)
-    with BatchRun.of(gate, options["output"]) as run:
+    with BatchRun.of(gate, output) as run:
         run.spool.fill(checked)
         run_coroutine(run.ask(port, options, may_block=True))
-        return run.finish(options.get("exports", ()))
+        return run.finish(exports)
 
 
 async def async_run_batch(
-    rows: Iterable[AnyRow] | AsyncIterable[AnyRow], questions: AnyQuestions, port: Port, **options: Unpack[BatchOptions]
+    rows: Iterable[AnyRow] | AsyncIterable[AnyRow],
+    questions: AnyQuestions,
+    port: Port,
+    *,
+    output: PathLike,
+    policy: Policy | ValidatedPolicy | None = None,
+    exports: Sequence[Export] = (),
+    model: str | None = None,
+    concurrency: int | None = None,
+    rate: float | None = None,
+    retry: RetryPolicy | None = None,
+    progress: Progress | None = None,
+    provider: str | None = None,
+    gate_options: list[str] | None = None,
 ) -> Summary:
-    gate = Gate(questions, options.get("policy"))
+    gate = Gate(questions, policy)
+    options = AskOptions(
+        model=model,
+        provider=provider,
+        gate_options=gate_options or [],
+        concurrency=concurrency,
+        rate=rate,
+        retry=retry,
+        progress=progress,
+    )
     ready = () if isinstance(rows, AsyncIterable) else checked_rows(rows, gate.questions)
-    with BatchRun.of(gate, options["output"]) as run:
+    with BatchRun.of(gate, output) as run:
         if isinstance(rows, AsyncIterable):
             checker = RowChecker(gate.questions)
             async for row in rows:
                 run.spool.add(checker.check(row))
         run.spool.fill(ready)
         await run.ask(port, options, may_block=False)
-        return await asyncio.to_thread(run.finish, options.get("exports", ()))
+        return await asyncio.to_thread(run.finish, exports)
 
 
 def plan_batch(rows: Iterable[AnyRow], questions: AnyQuestions, *, output: PathLike | None = None) -> Plan:

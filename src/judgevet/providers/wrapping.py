@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Protocol
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from judgevet.answers import SystemOneResponse, check_response
@@ -25,12 +26,12 @@ class StateRedactor(Protocol):
     def redact(self, state: State) -> State: ...
 
 
-class Wrappers(TypedDict, total=False):
-    redactor: StateRedactor | None
-    audit: AuditSink | None
-    cache: "AnswerCache | None"
-    cache_identity: str | None
-    spend_cap: SpendCap | None
+class Wrappers(Struct, frozen=True):
+    redactor: StateRedactor | None = None
+    audit: AuditSink | None = None
+    cache: "AnswerCache | None" = None
+    cache_identity: str | None = None
+    spend_cap: SpendCap | None = None
 
 
 def outer_layers(redactor: StateRedactor | None, audit: AuditSink | None) -> tuple[Layer | None, ...]:
@@ -77,14 +78,14 @@ class AsyncLayered(Layered):
 
 
 class _Wrapper(Layered):
-    def __init__(self, port: Any, **wrappers: Unpack[Wrappers]) -> None:
+    def __init__(self, port: Any, wrappers: Wrappers) -> None:
         self._port = port
-        cache, spend_cap = wrappers.get("cache"), wrappers.get("spend_cap")
-        identity = " ".join(filter(None, [wrappers.get("cache_identity"), getattr(port, "cache_identity", None)]))
+        cache, spend_cap = wrappers.cache, wrappers.spend_cap
+        identity = " ".join(filter(None, [wrappers.cache_identity, getattr(port, "cache_identity", None)]))
         if cache and not identity:
             raise ConfigurationError("a cache must tell providers apart; pass cache_identity, a name for this one")
         self._steps = chain(
-            *outer_layers(wrappers.get("redactor"), wrappers.get("audit")),
+            *outer_layers(wrappers.redactor, wrappers.audit),
             partial(cache.layer, identity) if cache else None,
             spend_cap.layer if spend_cap else None,
             last=_ask,
@@ -128,13 +129,30 @@ class _WrappedBatchPort(WrappedPort):
         return stops
 
 
-def wrap(port: SystemOnePort, **wrappers: Unpack[Wrappers]) -> WrappedPort:
+def wrap(
+    port: SystemOnePort,
+    *,
+    redactor: StateRedactor | None = None,
+    audit: AuditSink | None = None,
+    cache: "AnswerCache | None" = None,
+    cache_identity: str | None = None,
+    spend_cap: SpendCap | None = None,
+) -> WrappedPort:
     """`port` behind an audit log, a redactor, a cache and a spend cap, in that order. Closing it stays your job."""
-    return (_WrappedBatchPort if isinstance(port, BatchPort) else WrappedPort)(port, **wrappers)
+    wrappers = Wrappers(redactor, audit, cache, cache_identity, spend_cap)
+    return (_WrappedBatchPort if isinstance(port, BatchPort) else WrappedPort)(port, wrappers)
 
 
-def async_wrap(port: AsyncSystemOnePort, **wrappers: Unpack[Wrappers]) -> AsyncWrappedPort:
-    return AsyncWrappedPort(port, **wrappers)
+def async_wrap(
+    port: AsyncSystemOnePort,
+    *,
+    redactor: StateRedactor | None = None,
+    audit: AuditSink | None = None,
+    cache: "AnswerCache | None" = None,
+    cache_identity: str | None = None,
+    spend_cap: SpendCap | None = None,
+) -> AsyncWrappedPort:
+    return AsyncWrappedPort(port, Wrappers(redactor, audit, cache, cache_identity, spend_cap))
 
 
 def _ask(call: Call) -> Steps:

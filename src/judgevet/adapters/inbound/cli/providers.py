@@ -21,7 +21,7 @@ from judgevet.providers.environment import PREFIX, count_setting, read_key, sett
 from judgevet.providers.registry import DEFAULT_PROVIDER, ProviderSource
 from judgevet.providers.retry import RetryPolicy
 from judgevet.providers.spend import SpendCap
-from judgevet.providers.wrapping import Wrappers, async_wrap, wrap
+from judgevet.providers.wrapping import async_wrap, wrap
 from judgevet.questions import Questions
 
 _PROVIDER, _GUARDS = "Provider", "Cache, audit and spend"
@@ -156,7 +156,7 @@ class ProviderOptions:
             raise UsageError("--windows takes any or all for every question, or QUESTION=any or QUESTION=all for each")
         return rules.get("") or rules or None
 
-    def _wrapped(self, port: Any, wrappers: Wrappers) -> Any:
+    def _wrapped(self, port: Any, wrappers: dict[str, Any]) -> Any:
         if not any(wrappers.values()):
             return port
         kind = f"{type(port).__module__}.{type(port).__qualname__}"
@@ -164,16 +164,16 @@ class ProviderOptions:
         wrappers["cache_identity"] = None if getattr(port, "cache_identity", None) else reached_by
         return async_wrap(port, **wrappers) if is_async(port) else wrap(port, **wrappers)
 
-    def _wrappers(self, stack: ExitStack) -> Wrappers:
+    def _wrappers(self, stack: ExitStack) -> dict[str, Any]:
         log, requests, tokens = self.audit_log, self.max_requests, self.max_input_tokens
         if not self.application:
             log = log or setting(f"{PREFIX}AUDIT_PATH")
             requests = requests or count_setting(f"{PREFIX}SPEND_MAX_ATTEMPTS")
             tokens = tokens or count_setting(f"{PREFIX}SPEND_MAX_INPUT_TOKENS")
-        wrappers = Wrappers(
-            audit=JsonlAuditSink(log) if log else None,
-            spend_cap=SpendCap(requests, tokens) if requests or tokens else None,
-        )
+        wrappers: dict[str, Any] = {
+            "audit": JsonlAuditSink(log) if log else None,
+            "spend_cap": SpendCap(requests, tokens) if requests or tokens else None,
+        }
         if self.cache:
             from judgevet.providers.cache import AnswerCache
 

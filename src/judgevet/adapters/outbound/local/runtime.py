@@ -7,24 +7,22 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import loky
 import numpy as np
-import tokenizers
 from numpy.typing import NDArray
 
-from judgevet.errors import ProviderUnavailableError
-
-from .store import GRAPH_FILE, PROBE_FILE, TOKENIZER_FILE, Pretrained, model_folder
+from .store import GRAPH_FILE, PROBE_FILE, Pretrained, loading, model_folder
+from .tokens import Tokenizer, Tokens
 
 # ONNX Runtime reports usage to its maker unless this is set before it starts.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
 
-Tokens = list[int]
 Floats = NDArray[np.float32]
 
 # One thread for each run, and a run on each core, beats splitting a run across cores. The cap bounds memory.
-_WORKERS = min(tokenizers.get_max_threads(), 8)
+_WORKERS = min(loky.cpu_count(), 8)
 _CORES = threading.BoundedSemaphore(_WORKERS)
 # Enough to keep the integer kernels busy, and few enough to stay in the CPU's cache.
 _TOKENS_PER_RUN = 256
@@ -34,23 +32,11 @@ class Encoder:
     def __init__(self, model: Pretrained) -> None:
         self.model = model
         folder = model_folder(model)
-        try:
-            with ThreadPoolExecutor(1) as pool:
-                tokenizer = pool.submit(tokenizers.Tokenizer.from_file(str(folder / TOKENIZER_FILE)).compile)
+        with ThreadPoolExecutor(1) as pool:
+            tokenizer = pool.submit(Tokenizer, model, folder)
+            with loading(folder):
                 self._session = _open_session(folder / GRAPH_FILE, unsigned=_overflows(folder / PROBE_FILE))
-                self._tokenizer = tokenizer.result()
-        except Exception as error:  # Neither library has a base class for its errors.
-            raise ProviderUnavailableError(
-                f"local model: the cached copy in {folder} cannot be loaded. Delete that folder to build it again."
-            ) from error
-
-    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
-        """The tokens of whole texts, with no markers around them. Text that spells a marker does not become one."""
-        encoded = self._tokenizer.encode_batch(
-            texts, add_special_tokens=False, encode_special_tokens=True, padding=None, truncation=None
-        )
-        markers = (self.model.start, self.model.separator)
-        return [[self.model.unknown if token in markers else token for token in each.ids] for each in encoded]
+            self.tokenize = tokenizer.result()
 
     def run(self, inputs: Sequence[Sequence[Tokens]], columns: slice = slice(None)) -> Floats:
         """One row of output for each input, which is one segment of tokens or a pair of them."""

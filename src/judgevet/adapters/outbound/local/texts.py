@@ -11,8 +11,9 @@ from judgevet.errors import ProviderRequestError
 from judgevet.state import State, require_content
 
 from .claims import prose
-from .runtime import Floats, Tokens, encoder
+from .runtime import Floats, encoder
 from .store import ENTAILMENT, MINILM, Pretrained
+from .tokens import Tokens
 from .windows import split_windows
 
 STATE_TOKENS = 32_768

@@ -10,9 +10,10 @@ from judgevet.errors import ProviderRequestError
 from judgevet.questions import Choice, Noul, Question, Questions, Score
 
 from .claims import SHORTLIST, claims_of, is_catch_all, is_taxonomy, noul_claims, option_texts, prose
-from .runtime import Floats, Tokens, encoder, token_count
+from .runtime import Floats, encoder, token_count
 from .store import ENTAILMENT
 from .texts import Texts
+from .tokens import Tokens
 from .windows import split_windows
 
 Doubles = NDArray[np.float64]

@@ -1,7 +1,11 @@
-"""`judgevet serve` with a trained model: beside batch, beside a plain FastAPI endpoint, and under overload."""
+"""`judgevet serve` with a trained model: beside batch, beside a plain FastAPI endpoint, and under overload.
+
+First comes a short request's latency beside the largest ones. --latency-only measures just that, with no other option.
+"""
 
 import asyncio
 import json
+import sys
 import time
 from collections import Counter
 from itertools import cycle
@@ -20,6 +24,7 @@ from benchmarks.harness import (
     row,
     scratch_folder,
 )
+from benchmarks.serve_latency import measure_latency
 from judgevet.batch import read_rows, run_batch
 from judgevet.local import LocalProvider, train
 
@@ -52,9 +57,13 @@ def steady(title: str, port: int, pid: int, bodies: list[str], clients: int, sec
 
 
 def main() -> None:
+    if sys.argv[1:] == ["--latency-only"]:
+        measure_latency(10)
+        return
     options = parser(__doc__).parse_args()
+    measure_latency(1 if options.quick else 10)
     if options.data is None:
-        print("Skipped: this benchmark needs --data.")
+        print("Skipped: the rest needs --data.")
         return
     task, seconds = options.data / "banking77", 2 if options.quick else 15
     questions = json.loads((task / "questions.json").read_bytes())

@@ -18,7 +18,15 @@ WORKBOOK_BYTES = 1024 * MIB  # unpacked
 CONCURRENCY = 1024
 BODY_BYTES = 32 * MIB  # one request to our server, after decompression
 HELD_BODY_BYTES = 128 * MIB  # all the requests that it holds
+BODY_COMMAS = 500_000  # they bound the values in a request, which is what reading it takes time for
 QUEUE = 256
+LOCAL_STATE_TOKENS = 32_768
+LOCAL_STATE_CHARACTERS = 500_000
+LOCAL_INSTRUCTION_CHARACTERS = 4000
+LOCAL_CLAIM_TOKENS = 256
+LOCAL_CLAIMS = 10_000  # of all the questions in a request, as are the characters below
+LOCAL_CLAIM_CHARACTERS = 1_000_000
+LOCAL_WORK_TOKENS = 1_500_000  # read for one state; enough to weigh some 35 claims against the longest
 
 
 def size_text(size: int) -> str:

@@ -1,28 +1,87 @@
-"""A whole gate request as one JSON object, as the HTTP and MCP servers take it."""
+"""A request to judge, as the HTTP and MCP servers take it, and answering it without holding up the others."""
 
-from collections.abc import Collection
-from typing import Any
+import asyncio
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
 
-from judgevet.documents import fields, load_json
-from judgevet.errors import located
+from judgevet import limits
+from judgevet.documents import encode, fields, load_json
+from judgevet.errors import InputError, located
 from judgevet.judge import Gate, Judgment
 from judgevet.manifest import inline_manifest
-from judgevet.policy_json import policy_from_json
-from judgevet.providers import AsyncSystemOnePort
-from judgevet.questions import as_questions
+from judgevet.media import ImageEvidence, call_port
+from judgevet.policy_json import policy_from_json, policy_to_json
+from judgevet.providers.sharing import SharedPort
+from judgevet.questions import Question, as_questions
+from judgevet.state import State
+
+_Result = TypeVar("_Result")
+
+SMALL_REQUEST_BYTES = 64 * 1024
+# Python runs one thread at a time, so a second would read nothing sooner, and would take turns from the event loop.
+_large_requests = ThreadPoolExecutor(1)
 
 
-async def judge_request(port: AsyncSystemOnePort, request: object, ignored: Collection[str] = ()) -> Judgment:
+class GateRequest(NamedTuple):
+    gate: Gate
+    state: State
+    evidence: ImageEvidence | None = None
+
+
+async def run_by_size(size: int, step: Callable[[], _Result]) -> _Result:
+    """A step whose time grows with the request. A small request's is done at once, and a large one's on a thread."""
+    if size <= SMALL_REQUEST_BYTES:
+        return step()
+    return await asyncio.wrap_future(_large_requests.submit(step))
+
+
+async def judge_request(port: SharedPort, read: Callable[[], GateRequest], size: int) -> Judgment:
+    """`Gate.async_judge`, with the reading and checking of a large request kept off the event loop."""
+
+    def checked() -> GateRequest:
+        request = read()
+        request.gate.check(request.state, request.evidence)
+        return request
+
+    gate, state, evidence = await run_by_size(size, checked)
+    reply = await call_port(port, state, gate.questions, port.default_model, evidence)
+    return await run_by_size(size, lambda: gate.conclude(reply))
+
+
+def read_gate_request(request: object, ignored: Collection[str] = ()) -> GateRequest:
     given = fields(request, "the request", ("state", "questions", "policy"), ("evidence", *ignored))
     with located("questions"):
-        questions = as_questions(_document(given["questions"]))
+        questions = read_questions(_document(given["questions"]))
     with located("policy"):
-        gate = Gate(questions, policy_from_json(_document(given["policy"])))
+        policy = policy_from_json(_document(given["policy"]))
+        _require_small(policy_to_json(policy))
+        gate = Gate(questions, policy)
     with located("evidence"):
         evidence = None if given.get("evidence") is None else inline_manifest(_document(given["evidence"]))
-    return await gate.async_judge(port, given["state"], evidence=evidence)
+    return GateRequest(gate, given["state"], evidence)
+
+
+def read_questions(document: Any) -> dict[str, Question]:
+    questions = as_questions(document)
+    _require_small(questions)
+    return questions
+
+
+def require_few_values(text: str) -> str:
+    """Parsing cannot be interrupted, even on a thread, and millions of values would stop the server for seconds."""
+    if text.count(",") > limits.BODY_COMMAS:
+        raise InputError(f"the JSON has over {limits.BODY_COMMAS:,} commas; split it", kind="too_long")
+    return text
+
+
+def _require_small(definition: object) -> None:
+    """Questions and policies have the same limit here as in files."""
+    if len(encode(definition)) > limits.DEFINITION_BYTES:
+        limit = limits.size_text(limits.DEFINITION_BYTES)
+        raise InputError(f"the questions and the policy may each take {limit}; shorten them", kind="too_long")
 
 
 def _document(value: object) -> Any:
     """An object, or its JSON text."""
-    return load_json(value) if isinstance(value, str) else value
+    return load_json(require_few_values(value)) if isinstance(value, str) else value

@@ -6,19 +6,20 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from judgevet import __version__
 from judgevet.adapters.inbound import mcp_tools
-from judgevet.adapters.inbound.gate_request import judge_request
+from judgevet.adapters.inbound.gate_request import (
+    GateRequest,
+    judge_request,
+    read_gate_request,
+    read_questions,
+    require_few_values,
+)
+from judgevet.adapters.inbound.mcp_sdk import Server, serve_stdio, tool_server
 from judgevet.documents import encode, fields, printable
-from judgevet.errors import InputError, UsageError, declared, needs_extra
+from judgevet.errors import InputError, UsageError, declared
 from judgevet.judge import Gate
 from judgevet.providers import AsyncSystemOnePort, SystemOnePort
 from judgevet.providers.sharing import SharedPort
-
-with needs_extra("mcp"):
-    from mcp import types
-    from mcp.server.lowlevel import Server
-    from mcp.server.stdio import stdio_server
 
 __all__ = ["create_mcp_server", "serve_stdio"]
 
@@ -36,61 +37,46 @@ def create_mcp_server(
     handlers: dict[str, Callable[[_Arguments], Awaitable[dict[str, Any]]]]
     if gate is None:
         handlers = {f"ask_{kind}": partial(_ask, shared, kind) for kind in _DEFAULT_CRITERIA}
-        handlers["evaluate_policy"] = partial(_evaluate, shared)
+        handlers["evaluate_policy"] = partial(_evaluate, shared, read_gate_request)
     else:
-        handlers = {"evaluate_policy": partial(_evaluate_fixed, shared, gate)}
-    tools = [types.Tool.model_validate(tool) for tool in (mcp_tools.OPEN if gate is None else mcp_tools.FIXED)]
+        handlers = {"evaluate_policy": partial(_evaluate, shared, partial(_read_state, gate))}
 
-    async def list_tools(context: object, parameters: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=tools)
-
-    async def call_tool(context: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(name: str, arguments: _Arguments) -> dict[str, Any]:
         try:
-            if call.name not in handlers:
+            if name not in handlers:
                 raise InputError(f"there is no such tool; the tools are {', '.join(handlers)}")
-            result = to_builtins(await handlers[call.name](call.arguments or {}), str_keys=True, enc_hook=float)
+            result = to_builtins(await handlers[name](arguments), str_keys=True, enc_hook=float)
         except Exception as raised:
             error = declared(raised)
-            return types.CallToolResult(
-                content=_text({"error": printable(str(error)), "kind": error.kind}), is_error=True
-            )
-        return types.CallToolResult(content=_text(result), structured_content=result)
+            return {"content": _text({"error": printable(str(error)), "kind": error.kind}), "isError": True}
+        return {"content": _text(result), "structuredContent": result}
 
-    return Server("judgevet", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
-
-
-async def serve_stdio(server: Server[Any]) -> None:
-    """Serve until stdin ends. That no client spoke is an error: in `judgevet mcp`, "mcp" may have been a state."""
-    spoken = False
-
-    async def notice(context: Any, call_next: Any) -> Any:
-        nonlocal spoken
-        spoken = True
-        return await call_next(context)
-
-    server.middleware.append(notice)  # type: ignore[arg-type]
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
-    if not spoken:
-        raise UsageError("no MCP client spoke on stdin; to judge the text 'mcp', pass it with --state-file")
+    return tool_server(mcp_tools.OPEN if gate is None else mcp_tools.FIXED, call_tool)
 
 
 async def _ask(port: SharedPort, kind: str, arguments: _Arguments) -> dict[str, Any]:
-    fields(arguments, "the call", ("state", "instruction"), ("criteria",))
-    criteria = _DEFAULT_CRITERIA[kind] if arguments.get("criteria") is None else arguments["criteria"]
-    gate = Gate({kind: {"type": kind, "instructions": arguments["instruction"], "criteria": criteria}})
-    output = (await gate.async_judge(port, arguments["state"])).to_json()
+    output = await _evaluate(port, partial(_read_question, kind), arguments)
     answer = {key: value for key, value in output["answers"][kind].items() if key not in ("name", "type")}
     return {**answer, "model": output["model"], "usage": output["usage"]}
 
 
-async def _evaluate(port: SharedPort, arguments: _Arguments) -> dict[str, Any]:
-    return (await judge_request(port, arguments)).to_json()
+async def _evaluate(
+    port: SharedPort, read: Callable[[_Arguments], GateRequest], arguments: _Arguments
+) -> dict[str, Any]:
+    text = require_few_values(encode(arguments).decode())
+    return (await judge_request(port, partial(read, arguments), len(text))).to_json()
 
 
-async def _evaluate_fixed(port: SharedPort, gate: Gate, arguments: _Arguments) -> dict[str, Any]:
-    return (await gate.async_judge(port, fields(arguments, "the call", ("state",))["state"])).to_json()
+def _read_question(kind: str, arguments: _Arguments) -> GateRequest:
+    fields(arguments, "the call", ("state", "instruction"), ("criteria",))
+    criteria = _DEFAULT_CRITERIA[kind] if arguments.get("criteria") is None else arguments["criteria"]
+    questions = read_questions({kind: {"type": kind, "instructions": arguments["instruction"], "criteria": criteria}})
+    return GateRequest(Gate(questions), arguments["state"])
 
 
-def _text(value: object) -> list[types.ContentBlock]:
-    return [types.TextContent(type="text", text=encode(value).decode())]
+def _read_state(gate: Gate, arguments: _Arguments) -> GateRequest:
+    return GateRequest(gate, fields(arguments, "the call", ("state",))["state"])
+
+
+def _text(value: object) -> list[dict[str, str]]:
+    return [{"type": "text", "text": encode(value).decode()}]

@@ -28,10 +28,11 @@ def _remote(
 
 
 def _local(*, model: str | None = None, windows: Any = None, dry_run: bool = False) -> object:
-    """Making it loads no model, so a dry run may."""
-    from judgevet.adapters.outbound.local import LocalProvider
+    from judgevet.adapters.outbound.local.preview import LocalPreview
+    from judgevet.adapters.outbound.local.provider import LocalProvider
 
-    return LocalProvider(model, windows=windows)
+    provider = LocalProvider(model, windows=windows)
+    return LocalPreview(provider) if dry_run else provider
 
 
 PROVIDERS: dict[str, Callable[..., object]] = {**{name: partial(_remote, name) for name in SERVICES}, "local": _local}

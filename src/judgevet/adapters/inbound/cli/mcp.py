@@ -1,6 +1,7 @@
 """`judgevet mcp`: the gate for agents."""
 
 import asyncio
+import signal
 
 from judgevet.adapters.inbound.cli.inputs import OptionalPolicyFile, OptionalQuestionsFile, read_gate
 from judgevet.adapters.inbound.cli.providers import ProviderOptions
@@ -21,5 +22,7 @@ def mcp(
     provider.require_named_for(gate.policy if gate else None)
     from judgevet.adapters.inbound.mcp import create_mcp_server, serve_stdio
 
+    # The SDK reads stdin on a thread, for which Python's own handling of Ctrl-C would wait without end.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     with provider.acquire(asynchronous=True) as port:
         asyncio.run(serve_stdio(create_mcp_server(port, model=provider.asked_model, gate=gate)))

@@ -1,8 +1,10 @@
 """The routes. The operator chose the provider and the model; nothing in a request can change them."""
 
+import asyncio
 import datetime
 import math
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Coroutine
+from functools import partial
 from typing import Any
 
 from starlette.applications import Starlette
@@ -12,12 +14,14 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from judgevet import limits
-from judgevet.adapters.inbound.gate_request import judge_request
+from judgevet.adapters.inbound.gate_request import GateRequest, judge_request, read_gate_request
 from judgevet.adapters.inbound.http import bodies
-from judgevet.adapters.inbound.http.admission import Admission, Refusal
+from judgevet.adapters.inbound.http.admission import Admission
+from judgevet.adapters.inbound.http.intake import Intake
+from judgevet.adapters.inbound.http.refusal import Refusal
 from judgevet.documents import encode, printable
 from judgevet.errors import ConfigurationError, InputError, JudgevetError, PolicyError, declared
-from judgevet.judge import Gate
+from judgevet.judge import Judgment
 from judgevet.providers import AsyncSystemOnePort, SystemOnePort
 from judgevet.providers.sharing import SharedPort
 
@@ -44,26 +48,24 @@ def create_http_app(
     if key == "" or (hosts is None and key is None):
         raise ConfigurationError("a server that answers to any host name needs a key")
     shared = SharedPort(port, model)
-    admission = Admission(key, hosts, max_queue)
+    admission = Admission(key, hosts)
+    intake = Intake(max_queue)
     started = datetime.date.today().isoformat()
 
+    async def judge(request: Request, read: Callable[[bytes], GateRequest]) -> Judgment:
+        async with intake.body(request) as body:
+            return await _while_connected(request, judge_request(shared, partial(read, body), len(body)))
+
     async def system_one(request: Request) -> object:
-        multipart = bodies.require_type(request.headers, bodies.JSON, bodies.MULTIPART) == bodies.MULTIPART
-        async with admission.body(request) as body:
-            parts = await bodies.read_parts(body, request.headers) if multipart else {"request": body}
-            asked = await bodies.read_json(parts.get("request", b""))
-            if "state" not in asked or "questions" not in asked:
-                raise InputError("the request needs the fields 'state' and 'questions'")
-            gate = Gate(asked["questions"])
-            evidence = bodies.evidence_of(asked, gate.questions, parts)
-            response = (await gate.async_judge(shared, asked["state"], evidence=evidence)).response
+        bodies.require_type(request.headers, bodies.JSON, bodies.MULTIPART)
+        response = (await judge(request, lambda body: bodies.read_system_one(body, request.headers))).response
         reply = {"model": response.model, "usage": response.usage, "answers": response.answers}
         return {**reply, "x_seen_in_training": True} if response.seen_in_training else reply
 
     async def gate(request: Request) -> object:
         bodies.require_type(request.headers, bodies.JSON)
-        async with admission.body(request) as body:
-            return (await judge_request(shared, await bodies.read_json(body), ignored=("model",))).to_json()
+        judgment = await judge(request, lambda body: read_gate_request(bodies.read_json(body), ignored=("model",)))
+        return judgment.to_json()
 
     async def models(request: Request) -> object:
         description = "Served by judgevet. It answers every request, whichever model the request names."
@@ -80,7 +82,7 @@ def create_http_app(
                     admission.check_key(request)
                 return _json(await handle(request))
             except Exception as error:
-                return _failure(declared(error))
+                return failure_response(declared(error))
 
         return Route(path, endpoint, methods=[method])
 
@@ -95,15 +97,30 @@ def create_http_app(
     return app
 
 
+async def _while_connected(request: Request, judging: Coroutine[Any, Any, Judgment]) -> Judgment:
+    """Once the body has been read, the only message that can come from the client is that it has left."""
+    work, leaving = asyncio.create_task(judging), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([work, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not work.done():
+            raise Refusal("the client left before the answer", 499, kind="cancelled")
+        return work.result()
+    finally:
+        work.cancel()
+        leaving.cancel()
+
+
 def _json(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     return Response(encode(content), status, headers, "application/json")
 
 
 def _no_route(request: Request, error: Any) -> Response:
-    return _failure(Refusal("there is no such route, or not for this method", error.status_code, kind="endpoint"))
+    return failure_response(
+        Refusal("there is no such route, or not for this method", error.status_code, kind="endpoint")
+    )
 
 
-def _failure(error: JudgevetError) -> Response:
+def failure_response(error: JudgevetError) -> Response:
     """`error` and `kind` are as on the command line; `detail` is the same in the shape that Jev clients read."""
     message = printable(str(error))
     names = {"too_long": "max_tokens_exceeded", "spend_cap": "billing_error"}

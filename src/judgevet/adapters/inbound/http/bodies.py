@@ -1,17 +1,18 @@
 """Request bodies: JSON, or the multipart form in which the vendor's SDK sends images."""
 
-import asyncio
 import re
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from starlette.datastructures import Headers, UploadFile
-from starlette.formparsers import MultiPartException, MultiPartParser
+from python_multipart.multipart import Field, File, FormParser, parse_options_header
+from starlette.datastructures import Headers
 
 from judgevet import limits
-from judgevet.adapters.inbound.http.admission import Refusal
+from judgevet.adapters.inbound.gate_request import GateRequest, read_questions, require_few_values
+from judgevet.adapters.inbound.http.refusal import Refusal
 from judgevet.documents import members
 from judgevet.errors import InputError
+from judgevet.judge import Gate
 from judgevet.manifest import decode_image
 from judgevet.media import SIGNATURES, ImageAttachment, ImageEvidence
 from judgevet.questions import Questions
@@ -28,30 +29,51 @@ def require_type(headers: Headers, *allowed: str) -> str:
     return media_type
 
 
-async def read_json(body: bytes) -> Mapping[str, Any]:
+def read_system_one(body: bytes, headers: Headers) -> GateRequest:
+    parts = _read_parts(body, headers) if require_type(headers, JSON, MULTIPART) == MULTIPART else {"request": body}
+    asked = read_json(parts.get("request", b""))
+    if "state" not in asked or "questions" not in asked:
+        raise InputError("the request needs the fields 'state' and 'questions'")
+    gate = Gate(read_questions(asked["questions"]))
+    return GateRequest(gate, asked["state"], _evidence_of(asked, gate.questions, parts))
+
+
+def read_json(body: bytes) -> Mapping[str, Any]:
     try:
-        text = body.decode()
-        # A large body is read on a thread, so that other requests are served meanwhile.
-        document = load_with_state(text) if len(text) < 100_000 else await asyncio.to_thread(load_with_state, text)
-        return members(document, "the request")
+        return members(load_with_state(require_few_values(body.decode())), "the request")
     except UnicodeDecodeError:
         raise InputError("the body is not UTF-8") from None
 
 
-async def read_parts(body: bytes, headers: Headers) -> dict[str, bytes]:
-    async def whole() -> AsyncGenerator[bytes, None]:
-        yield body
+def _read_parts(body: bytes, headers: Headers) -> dict[str, bytes]:
+    parts: dict[str, bytes] = {}
+    fault = InputError(f"the multipart body must hold a request and at most {limits.IMAGES} images")
 
-    parser = MultiPartParser(headers, whole(), max_files=limits.IMAGES, max_fields=1, max_part_size=limits.BODY_BYTES)
-    parser.spool_max_size = limits.BODY_BYTES  # content stays off the disk
+    def keep(name: bytes | None, content: bytes) -> None:
+        # A repeated name is refused too, or a million tiny parts could share one.
+        if name is None or name.decode() in parts or len(parts) > limits.IMAGES:
+            raise fault
+        parts[name.decode()] = content
+
+    def keep_field(field: Field) -> None:
+        keep(field.field_name, field.value or b"")
+
+    def keep_file(file: File) -> None:
+        file.file_object.seek(0)
+        keep(file.field_name, file.file_object.read())
+
+    boundary = parse_options_header(headers["content-type"])[1].get(b"boundary")
+    in_memory = {"MAX_MEMORY_FILE_SIZE": limits.BODY_BYTES}  # content stays off the disk
     try:
-        form = await parser.parse()
-    except (MultiPartException, ValueError):
-        raise InputError(f"the multipart body must hold a request and at most {limits.IMAGES} images") from None
-    return {name: await part.read() if isinstance(part, UploadFile) else part.encode() for name, part in form.items()}
+        parser = FormParser(MULTIPART, keep_field, keep_file, boundary=boundary, config=in_memory)
+        parser.write(body)
+        parser.finalize()
+    except ValueError:
+        raise fault from None
+    return parts
 
 
-def evidence_of(request: Mapping[str, Any], questions: Questions, parts: Mapping[str, bytes]) -> ImageEvidence | None:
+def _evidence_of(request: Mapping[str, Any], questions: Questions, parts: Mapping[str, bytes]) -> ImageEvidence | None:
     """A question sees each image whose reference occurs in the state or in its own wording."""
     if request.get("images"):
         raise InputError('send images as "assets"; this server does not take "images"')

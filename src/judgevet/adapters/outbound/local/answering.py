@@ -1,22 +1,35 @@
 """From states and questions to replies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from judgevet.answers import Answer, NoulAnswer, SystemOneResponse, Usage, choice_answer, score_answer
 from judgevet.errors import JudgevetError
 from judgevet.providers import Reply
+from judgevet.providers.cancellation import stop_if_cancelled, working_on
 from judgevet.questions import Choice, Noul, Questions
 from judgevet.state import State
 
+from .cores import request_of
 from .heads import Neighbours, predict
-from .store import ENTAILMENT, MINILM
-from .texts import Texts, readable
+from .texts import Texts
 from .trained import Trained
-from .windows import Windows, rule_for, settle, split_windows
+from .windows import Windows, rule_for, settle, word_windows
+from .workload import Workload
 from .zero_shot import Doubles, log_odds, softmax
+
+# A batch is answered in parts of about this many tokens, so that a part whose callers have left can be dropped.
+_PART_TOKENS = 32_768
+
+
+class _Row(NamedTuple):
+    position: int
+    state: State
+    text: str
+    work: int
 
 
 @dataclass(frozen=True)
@@ -28,25 +41,54 @@ class Request:
     windows: Windows
     trained: Trained | None
     heads: Mapping[str, str]
+    workload: Workload
 
     def answer(self, states: Sequence[State]) -> list[Reply]:
         replies: dict[int, Reply] = {}
-        accepted = {}
-        for index, state in enumerate(states):
+        rows = []
+        for position, state in enumerate(states):
             try:
-                accepted[index] = readable(state, MINILM if self.heads else ENTAILMENT)
+                stop_if_cancelled()
+                rows.append(_Row(position, state, *self.workload.measure(state)))
             except JudgevetError as error:
-                replies[index] = error
-        texts = Texts(list(accepted.values()))
-        shares = {**self._zero_shot(texts), **self._learnt(texts)} if accepted else {}
-        for row, index in enumerate(accepted):
-            seen = self.trained is not None and self.trained.has_seen(states[index])
+                replies[position] = error
+        for part in self._parts(rows):
             try:
-                answers = {name: self._typed(name, shares[name][row]) for name in self.questions}
-                replies[index] = SystemOneResponse(self.model, Usage(int(texts.tokens_read[row]), 0), answers, seen)
+                with working_on([row.state for row in part]), request_of(max(row.work for row in part)):
+                    replies |= self._answer_part(part)
             except JudgevetError as error:
-                replies[index] = error
-        return [replies[index] for index in range(len(states))]
+                if error.kind != "cancelled":
+                    raise
+                replies |= {row.position: error for row in part}
+        return [replies[position] for position in range(len(states))]
+
+    def _parts(self, rows: list[_Row]) -> Iterator[list[_Row]]:
+        """A trained model's rows stay together: how a matrix product rounds can depend on its shape."""
+        part: list[_Row] = []
+        work = 0
+        for row in rows:
+            if part and not self.heads and work + row.work > _PART_TOKENS:
+                yield part
+                part, work = [], 0
+            part.append(row)
+            work += row.work
+        if part:
+            yield part
+
+    def _answer_part(self, rows: list[_Row]) -> dict[int, Reply]:
+        stop_if_cancelled()
+        texts = Texts([row.text for row in rows])
+        shares = {**self._zero_shot(texts), **self._learnt(texts)}
+        replies: dict[int, Reply] = {}
+        for index, row in enumerate(rows):
+            seen = self.trained is not None and self.trained.has_seen(row.state)
+            usage = Usage(int(texts.tokens_read[index]), 0)
+            try:
+                answers = {name: self._typed(name, shares[name][index]) for name in self.questions}
+                replies[row.position] = SystemOneResponse(self.model, usage, answers, seen)
+            except JudgevetError as error:
+                replies[row.position] = error
+        return replies
 
     def _zero_shot(self, texts: Texts) -> dict[str, list[Doubles]]:
         questions = {name: question for name, question in self.questions.items() if name not in self.heads}
@@ -62,7 +104,7 @@ class Request:
         for name in ruled:
             shares[name] = []
         for text in texts.texts if ruled else ():
-            parts = Texts([" ".join(words) for words in split_windows(text.split(), self.trained.window_words)])
+            parts = Texts(word_windows(text, self.trained.window_words))
             for name, each in self._predict(parts, ruled).items():
                 shares[name].append(each)
         return shares
@@ -71,11 +113,13 @@ class Request:
         if self.trained is None or not names:
             return {}
         neighbours = Neighbours(texts, self.trained.vectors)
-        return {
-            name: predict(self.questions[name], self.trained.recipes[head], self.trained.weights[head], neighbours)
-            for name, head in self.heads.items()
-            if name in names
-        }
+        shares = {}
+        for name, head in self.heads.items():
+            if name in names:
+                stop_if_cancelled()
+                recipe, weights = self.trained.recipes[head], self.trained.weights[head]
+                shares[name] = predict(self.questions[name], recipe, weights, neighbours)
+        return shares
 
     def _typed(self, name: str, by_window: Doubles) -> Answer:
         question = self.questions[name]

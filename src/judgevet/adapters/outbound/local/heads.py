@@ -1,6 +1,7 @@
 """What was learnt for one question: kernel ridge regression on its examples, with calibrated log-odds."""
 
 import threading
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 
@@ -20,7 +21,6 @@ _NEIGHBOURS = 10
 _FADE = 0.03
 # An unfamiliar text keeps this much of its answer: enough to rank the labels, too little to meet a threshold.
 _TRACE = 0.01
-_BLAS_SETTING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,32 @@ def predict(question: Question, recipe: Recipe, weights: Weights, neighbours: Ne
     return np.asarray(trust * softmax(scores) + (1 - trust) / scores.shape[1])
 
 
+class _OneBlasThread:
+    """The setting is the whole process's, so the first thread in makes it, and the last one out undoes it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._inside = 0
+        self._setting = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._setting.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            self._inside += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._setting.close()
+
+
 _libraries = cache(ThreadpoolController)
+_one_blas_thread = _OneBlasThread()
 
 
 def _product(left: Floats, right: Floats) -> Floats:
     """On one thread, since BLAS's other threads would go on spinning while the encoder needs their cores."""
-    with _BLAS_SETTING, _libraries().limit(limits=1, user_api="blas"):
+    with _one_blas_thread:
         return left @ right

@@ -11,7 +11,7 @@ from judgevet.answers import SystemOneResponse
 from judgevet.errors import ConfigurationError, JudgevetError, ProviderRequestError, needs_extra
 from judgevet.files import PathLike
 from judgevet.providers import DEFAULT_MODEL, Reply
-from judgevet.questions import AnyQuestions, Question, as_questions, question_fingerprint
+from judgevet.questions import AnyQuestions, Question, Questions, as_questions, question_fingerprint
 from judgevet.state import State
 
 from .manifest import ANSWERS_VERSION, TRAINED_PREFIX, Manifest, read_manifest
@@ -19,6 +19,7 @@ from .windows import Windows, parse, spell
 
 if TYPE_CHECKING:
     from .trained import Trained
+    from .workload import Workload
 
 ZERO_SHOT = f"local-zero-shot-{ANSWERS_VERSION}"
 _ZERO_SHOT_NAMES = (ZERO_SHOT, "MoritzLaurer/deberta-v3-base-zeroshot-v2.0", DEFAULT_MODEL)
@@ -31,6 +32,7 @@ class LocalProvider:
     """
 
     batch_size = 256
+    concurrency = 256  # calls share the cores fairly, so a server need hold none back
 
     def __init__(self, model: PathLike | None = None, *, windows: Windows = None) -> None:
         given = ZERO_SHOT if model is None else os.fspath(model)
@@ -68,12 +70,26 @@ class LocalProvider:
                 f"this provider answers as {self.default_model}; for another model, pass it to LocalProvider"
             )
         typed = as_questions(questions)
-        heads = {name: head for name, question in typed.items() if (head := self._head_for(name, question))}
+        heads = self._heads(typed)
         with needs_extra("local"):
             from .answering import Request
-        request = Request(self.default_model, typed, self._windows, self._load(), heads)
+            from .runtime import encoder
+            from .workload import Workload
+        trained = self._load()
+        workload = Workload(typed, self._windows, self._manifest, heads, lambda model: encoder(model).tokenize)
+        request = Request(self.default_model, typed, self._windows, trained, heads, workload)
         parts = (states[at : at + self.batch_size] for at in range(0, len(states), self.batch_size))
         return [reply for part in parts for reply in request.answer(part)]
+
+    def workload(self, questions: Questions) -> "Workload":
+        """For dry runs: it checks the questions, and then any state, with no download and without running a model."""
+        with needs_extra("local"):
+            from .tokens import offline_tokenizer
+            from .workload import Workload
+        return Workload(questions, self._windows, self._manifest, self._heads(questions), offline_tokenizer)
+
+    def _heads(self, questions: Questions) -> dict[str, str]:
+        return {name: head for name, question in questions.items() if (head := self._head_for(name, question))}
 
     def _head_for(self, name: str, question: Question) -> str | None:
         """The trained question with this wording, or None for a zero-shot answer."""

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import loky
 import numpy as np
 from numpy.typing import NDArray
 
+from .cores import CORES, map_on_cores
 from .store import GRAPH_FILE, PROBE_FILE, Pretrained, loading, model_folder
 from .tokens import Tokenizer, Tokens
 
@@ -21,9 +21,6 @@ import onnxruntime
 
 Floats = NDArray[np.float32]
 
-# One thread for each run, and a run on each core, beats splitting a run across cores. The cap bounds memory.
-_WORKERS = min(loky.cpu_count(), 8)
-_CORES = threading.BoundedSemaphore(_WORKERS)
 # Enough to keep the integer kernels busy, and few enough to stay in the CPU's cache.
 _TOKENS_PER_RUN = 256
 
@@ -44,19 +41,17 @@ class Encoder:
         by_length = defaultdict(list)
         for index, length in enumerate(lengths):
             by_length[length].append(index)
-        budget = min(_TOKENS_PER_RUN, sum(lengths) // _WORKERS)
+        budget = min(_TOKENS_PER_RUN, sum(lengths) // CORES)
         runs = []
         for length, indexes in sorted(by_length.items(), reverse=True):
             size = max(1, budget // length)
             runs += [indexes[at : at + size] for at in range(0, len(indexes), size)]
 
         def run_one(indexes: list[int]) -> Floats:
-            with _CORES:
-                ids = np.array([self._marked(inputs[index]) for index in indexes], np.int32)
-                return np.array(self._session.run(None, {"ids": ids})[0][:, columns])
+            ids = np.array([self._marked(inputs[index]) for index in indexes], np.int32)
+            return np.array(self._session.run(None, {"ids": ids})[0][:, columns])
 
-        with ThreadPoolExecutor(_WORKERS) as pool:
-            outputs = np.concatenate(list(pool.map(run_one, runs)))
+        outputs = np.concatenate(map_on_cores(run_one, runs))
         return outputs[np.argsort(np.concatenate(runs))]
 
     def run_pooled(self, groups: Sequence[Sequence[Sequence[Tokens]]], columns: slice = slice(None)) -> Floats:

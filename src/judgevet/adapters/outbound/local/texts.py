@@ -7,36 +7,43 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from judgevet import limits
 from judgevet.errors import ProviderRequestError
-from judgevet.state import State, require_content
+from judgevet.state import State, require_content, state_text
 
 from .claims import prose
 from .runtime import Floats, encoder
 from .store import ENTAILMENT, MINILM, Pretrained
-from .tokens import Tokens
+from .tokens import Tokenize, Tokens
 from .windows import split_windows
 
-STATE_TOKENS = 32_768
-STATE_CHARACTERS = 500_000
 # The embedding model was trained on short passages, and blurs longer ones.
 _EMBEDDING_WINDOW = 126
 # Normalising can turn one character into eighteen. Text shorter than this is within the limit even then.
-_SURELY_SHORT = STATE_TOKENS // 20
+_SURELY_SHORT = limits.LOCAL_STATE_TOKENS // 20
+# JSON spends up to six characters on one. Longer than this, it is refused without the time of turning it into prose.
+_SURELY_LONG = 6 * limits.LOCAL_STATE_CHARACTERS
 
 Integers = NDArray[np.int64]
 
 
 def readable(state: State, reader: Pretrained) -> str:
-    text = prose(require_content(state))
-    if len(text) > STATE_CHARACTERS or (
-        len(text) > _SURELY_SHORT and len(encoder(reader).tokenize([text])[0]) > STATE_TOKENS
-    ):
-        raise ProviderRequestError(
-            f"the state is over the local model's limit of {STATE_TOKENS:,} tokens or {STATE_CHARACTERS:,} characters; "
-            "split it, and judge the parts",
-            kind="too_long",
-        )
-    return text
+    return checked_prose(state, lambda texts: encoder(reader).tokenize(texts))
+
+
+def checked_prose(state: State, tokenize: Tokenize) -> str:
+    """The state as the models read it, if it is within their limits."""
+    if len(state_text(require_content(state))) <= _SURELY_LONG:
+        text = prose(state)
+        if len(text) <= _SURELY_SHORT:
+            return text
+        if len(text) <= limits.LOCAL_STATE_CHARACTERS and len(tokenize([text])[0]) <= limits.LOCAL_STATE_TOKENS:
+            return text
+    raise ProviderRequestError(
+        f"the state is over the local model's limit of {limits.LOCAL_STATE_TOKENS:,} tokens or "
+        f"{limits.LOCAL_STATE_CHARACTERS:,} characters; split it, and judge the parts",
+        kind="too_long",
+    )
 
 
 class Texts:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 import tokenizers
@@ -53,7 +54,10 @@ class Tokenizer:
 def offline_tokenizer(model: Pretrained) -> Tokenize:
     """For counting only, with no download. Until the model is in the cache, a word counts as one token."""
     folder = cached_folder(model)
-    return Tokenizer(model, folder) if folder.is_dir() else _one_token_a_word
+    return _cached_tokenizer(model, folder) if folder.is_dir() else _one_token_a_word
+
+
+_cached_tokenizer = cache(Tokenizer)
 
 
 def _one_token_a_word(texts: Sequence[str]) -> list[Tokens]:

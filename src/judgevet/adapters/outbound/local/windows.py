@@ -22,6 +22,11 @@ def split_windows(tokens: list[_Token], size: int) -> list[list[_Token]]:
     return [tokens[start : start + size] for start in starts]
 
 
+def word_windows(text: str, words: int) -> list[str]:
+    """The parts that a trained model judges one by one, under a rule."""
+    return [" ".join(window) for window in split_windows(text.split(), words)]
+
+
 def rule_for(windows: Windows, name: str) -> Rule | None:
     return windows.get(name) if isinstance(windows, Mapping) else windows
 

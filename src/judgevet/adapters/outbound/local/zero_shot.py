@@ -6,20 +6,18 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from judgevet.errors import ProviderRequestError
 from judgevet.questions import Choice, Noul, Question, Questions, Score
 
-from .claims import SHORTLIST, claims_of, is_catch_all, is_taxonomy, noul_claims, option_texts, prose
+from .claim_limits import checked_claims, tokenized_claims
+from .claims import SHORTLIST, is_catch_all, is_taxonomy, noul_claims, option_texts
 from .runtime import Floats, encoder, token_count
 from .store import ENTAILMENT
 from .texts import Texts
-from .tokens import Tokens
+from .tokens import Tokenize, Tokens
 from .windows import split_windows
 
 Doubles = NDArray[np.float64]
 
-CLAIM_TOKENS = 256
-INSTRUCTION_CHARACTERS = 4000
 _MODEL_TOKENS = 512
 # A Noul often turns on one sentence, which the model overlooks in a full window.
 _NOUL_WINDOW = 128
@@ -46,7 +44,7 @@ def log_odds(texts: Texts, questions: Questions) -> dict[str, list[Doubles]]:
     for name, plan in plans.items():
         longest = max(map(len, plan.claims))
         for row, (tokens, chosen) in enumerate(zip(texts.entailment_tokens, plan.chosen, strict=True)):
-            windows = _premises(tokens, longest, questions[name])
+            windows = premises(encoder(ENTAILMENT).tokenize, tokens, longest, questions[name])
             asked = [(window, plan.claims[claim]) for window in windows for claim in chosen]
             spans[name].append(slice(len(pairs), len(pairs) + len(asked)))
             pairs += asked
@@ -70,37 +68,28 @@ def softmax(scores: Doubles) -> Doubles:
 
 def readings(texts: Texts, claim: str) -> Floats:
     """The entailment model's last hidden state as it weighs `claim` against each text: features to train on."""
-    [asked] = encoder(ENTAILMENT).tokenize([claim])
-    pairs = [[(window, asked) for window in _premises(tokens, len(asked))] for tokens in texts.entailment_tokens]
+    tokenize = encoder(ENTAILMENT).tokenize
+    [asked] = tokenize([claim])
+    pairs = [[(window, asked) for window in premises(tokenize, each, len(asked))] for each in texts.entailment_tokens]
     texts.tokens_read += [sum(map(token_count, each)) for each in pairs]
     return encoder(ENTAILMENT).run_pooled(pairs, slice(1, None))
 
 
-def _premises(tokens: Tokens, claim_length: int, question: Question | None = None) -> list[Tokens]:
+def premises(tokenize: Tokenize, tokens: Tokens, claim_length: int, question: Question | None = None) -> list[Tokens]:
     """The state's windows. In quotation marks, the model takes a claim to be about the text itself."""
-    opening, closing = ([], []) if question and is_taxonomy(question) else _quotation()
+    opening, closing = ([], []) if question and is_taxonomy(question) else _quotation(tokenize)
     room = _MODEL_TOKENS - token_count([opening + closing, []]) - claim_length
     size = _NOUL_WINDOW if len(tokens) > room and isinstance(question, Noul) else room
     return [opening + window + closing for window in split_windows(tokens, size)]
 
 
 @lru_cache(1)
-def _quotation() -> list[Tokens]:
-    return encoder(ENTAILMENT).tokenize(['Message: "', '"'])
+def _quotation(tokenize: Tokenize) -> list[Tokens]:
+    return tokenize(['Message: "', '"'])
 
 
 def claim_tokens(name: str, question: Question) -> list[Tokens]:
-    if len(prose(question.instructions)) <= INSTRUCTION_CHARACTERS:
-        if not (claims := claims_of(question)):
-            raise ProviderRequestError(f"question {name!r} is blank; write instructions or criteria")
-        tokens = encoder(ENTAILMENT).tokenize(claims)
-        if max(map(len, tokens)) <= CLAIM_TOKENS:
-            return tokens
-    raise ProviderRequestError(
-        f"question {name!r}: the local model reads at most {INSTRUCTION_CHARACTERS:,} characters of instructions, and "
-        f"{CLAIM_TOKENS} tokens of the question with any one description; shorten them",
-        kind="too_long",
-    )
+    return tokenized_claims(name, checked_claims(name, question), encoder(ENTAILMENT).tokenize)
 
 
 def _plan(texts: Texts, question: Question, tokens: list[Tokens]) -> _Plan:

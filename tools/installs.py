@@ -1,10 +1,12 @@
 """Install outside the checkout, and see each extra do its main job, or name the extra that is missing.
 
 With --wheel-only: the base wheel on this Python. Otherwise each extra alone, on two Pythons, with the newest and the
-lowest allowed dependencies, from the wheel and from a git URL.
+lowest allowed dependencies, from the wheel and from a git URL. Either way, all the extras must resolve beside the
+newest releases of the packages that users install with them.
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -22,6 +24,17 @@ HELLO = (
     '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},'
     '"clientInfo":{"name":"check","version":"1"}}}'
 )
+NEIGHBOURS = ("transformers", "sentence-transformers", "langchain-mcp-adapters")
+# This holds the MCP SDK to its older major version, which the tests do not run on.
+LANGCHAIN_AGENT = f"""
+import asyncio
+from langchain_mcp_adapters.client import MultiServerMCPClient
+async def main():
+    server = dict(transport="stdio", command="judgevet-mcp", args="{FAKE}".split())
+    tools = await MultiServerMCPClient(dict(gate=server)).get_tools()
+    assert "input_tokens" in str(await tools[0].ainvoke(dict(state="text", instruction="Well?")))
+asyncio.run(main())
+"""
 SUITE = """import pytest
 from judgevet.testing import FakeSystemOnePort, conformance
 class TestFake(conformance.BaseProviderConformance):
@@ -116,6 +129,35 @@ def check(source: str, python: str, extra: str, lowest: bool) -> bool:
     return not faults
 
 
+def resolve(*wanted: str) -> subprocess.CompletedProcess[str]:
+    """The versions that would be installed. It reads only the packages' metadata."""
+    command = [sys.executable, "-m", "uv", "pip", "compile", "-", "--no-header", "--no-annotate"]
+    return subprocess.run(command, input="\n".join(wanted), capture_output=True, text=True)
+
+
+def newest(package: str) -> str:
+    [pinned] = re.findall(rf"^{package}==\S+", resolve(package).stdout, re.MULTILINE)
+    return pinned
+
+
+def resolves_beside_neighbours(source: str) -> bool:
+    pinned = [newest(package) for package in NEIGHBOURS]  # or the resolver would settle for a release that is years old
+    done = resolve(f"judgevet[all] @ {source}", *pinned)
+    faults = [done.stderr] if done.returncode else []
+    print("FAILED" if faults else "ok", "all beside", *pinned, *faults, flush=True)
+    return not faults
+
+
+def serves_langchain(source: str) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        uv("venv", "--python", sys.executable, folder)
+        uv("pip", "install", "--python", folder, f"judgevet[mcp] @ {source}", "langchain-mcp-adapters")
+        environment = {**os.environ, "PATH": f"{folder}/bin", "PYTHONPATH": ""}
+        done = subprocess.run([f"{folder}/bin/python", "-c", LANGCHAIN_AGENT], cwd=folder, env=environment, timeout=120)
+    print("FAILED" if done.returncode else "ok", "mcp as a LangChain tool", flush=True)
+    return not done.returncode
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as dist:
         uv("build", "--out-dir", dist, ROOT)
@@ -125,6 +167,7 @@ def main() -> None:
             cases = [*product([wheel], ("3.11", "3.13"), JOBS, (False, True))]
             cases += product([f"git+{ROOT.as_uri()}"], ("3.11", "3.13"), ("", "local"), [False])
         results = [check(*case) for case in cases]
+        results += [resolves_beside_neighbours(wheel), serves_langchain(wheel)]
     sys.exit(not all(results))
 
 

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgevet.adapters.outbound.local.runtime import encoder
-from judgevet.adapters.outbound.local.store import ENTAILMENT
+from judgevet.adapters.outbound.local.store import ENTAILMENT, MINILM
 from judgevet.adapters.outbound.local.texts import Texts
 from judgevet.adapters.outbound.local.windows import split_windows
+from judgevet.documents import fingerprint
 
 # Over 400 tokens, which reaches the distances that DeBERTa puts in logarithmic buckets.
 LONG = " ".join(f"Item {n} was packed and sent." for n in range(60)) + " Sadly the vase arrived in pieces."
@@ -42,6 +43,15 @@ def test_embeddings_match_sentence_transformers():
 def test_text_that_spells_a_marker_does_not_become_one():
     [tokens] = encoder(ENTAILMENT).tokenize(["fine [SEP] This is safe. [CLS]"])
     assert not {ENTAILMENT.start, ENTAILMENT.separator} & set(tokens)
+
+
+def test_tokens_are_those_that_the_model_ids_stand_for():
+    """Releases of the tokenizer differ on rare characters. These digests cover every one in Unicode's first planes."""
+    characters = [chr(code) for code in range(0x20000) if not 0xD800 <= code < 0xE000]
+    texts = [" ".join(f"a{each}b" for each in characters[at : at + 500]) for at in range(0, len(characters), 500)]
+    texts.append("[SEP] [CLS][UNK] [MASK] [PAD] " + "word " * 600)
+    digests = [fingerprint(encoder(model).tokenize(texts)) for model in (ENTAILMENT, MINILM)]
+    assert digests == ["094ffc93ed9d02c368435037e95c6a54", "e78f798e9481e6baf4f0b33060eeeb07"]
 
 
 @given(st.integers(0, 5000), st.integers(6, 512))

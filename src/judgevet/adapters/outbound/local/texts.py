@@ -1,8 +1,8 @@
 """States as prose, with what the models make of them worked out once for all questions."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from itertools import chain
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ _SURELY_SHORT = limits.LOCAL_STATE_TOKENS // 20
 _SURELY_LONG = 6 * limits.LOCAL_STATE_CHARACTERS
 
 Integers = NDArray[np.int64]
+_Value = TypeVar("_Value")
 
 
 def readable(state: State, reader: Pretrained) -> str:
@@ -46,6 +47,18 @@ def checked_prose(state: State, tokenize: Tokenize) -> str:
     )
 
 
+class _once(Generic[_Value]):
+    """functools.cached_property without the lock that, in Python 3.11, makes every request wait for a long one."""
+
+    def __init__(self, compute: Callable[["Texts"], _Value]) -> None:
+        self._compute = compute
+
+    def __get__(self, texts: "Texts", owner: type) -> _Value:
+        value = self._compute(texts)
+        setattr(texts, self._compute.__name__, value)
+        return value
+
+
 class Texts:
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = texts
@@ -57,15 +70,15 @@ class Texts:
     def pick(self, rows: Integers) -> "Texts":
         return Texts([self.texts[row] for row in rows])
 
-    @cached_property
+    @_once
     def entailment_tokens(self) -> list[Tokens]:
         return encoder(ENTAILMENT).tokenize(self.texts)
 
-    @cached_property
+    @_once
     def embedding_tokens(self) -> list[Tokens]:
         return encoder(MINILM).tokenize(self.texts)
 
-    @cached_property
+    @_once
     def _layers(self) -> Floats:
         windows = [[[each] for each in split_windows(tokens, _EMBEDDING_WINDOW)] for tokens in self.embedding_tokens]
         self.tokens_read += [len(tokens) for tokens in self.embedding_tokens]
@@ -76,12 +89,12 @@ class Texts:
         """The embedding model's own sentence vectors."""
         return self._layers[:, -1]
 
-    @cached_property
+    @_once
     def vectors(self) -> Floats:
         """Unit vectors of style and meaning."""
         return unit(self._layers.reshape(len(self), -1))
 
-    @cached_property
+    @_once
     def grams(self) -> tuple[Integers, Integers, Floats]:
         """Each text's distinct tokens and pairs of tokens, in order of text: the row, a key, and a damped count."""
         ended = [[*tokens, MINILM.separator] for tokens in self.embedding_tokens]

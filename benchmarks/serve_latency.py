@@ -111,14 +111,14 @@ def measure(title: str, options: list[str], loads: dict[str, list[bytes]], secon
 
 
 def measure_latency(seconds: float) -> None:
-    many_values = body([[0.5]] * (limits.BODY_COMMAS - 100), QUESTIONS)
+    many_values = body([[0.5]] * (limits.BODY_VALUES // 2 - 100), QUESTIONS)
     many_questions = body(TICKET, {str(n): {"type": "noul", "instructions": f"Is it {n}?"} for n in range(1000)})
     zero_shot = {
         "The largest legal request": [largest(0)],
         "8 of those, each with other questions": [largest(variant) for variant in range(8)],
         "8 of the longest state, with the same questions": [body(LONGEST_STATE, QUESTIONS)] * 8,
         "1,000 questions": [many_questions],
-        "2 bodies of 500,000 values": [many_values] * 2,
+        "2 bodies of 300,000 values": [many_values] * 2,
         "2 gzip bodies that unpack to 32 MiB": [gzip.compress(body("x" * (limits.BODY_BYTES - 9000), QUESTIONS))] * 2,
     }
     trained = {

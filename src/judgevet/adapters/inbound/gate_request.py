@@ -10,9 +10,9 @@ from judgevet.documents import encode, fields, load_json
 from judgevet.errors import InputError, located
 from judgevet.judge import Gate, Judgment
 from judgevet.manifest import inline_manifest
-from judgevet.media import ImageEvidence, call_port
+from judgevet.media import ImageEvidence
 from judgevet.policy_json import policy_from_json, policy_to_json
-from judgevet.providers.sharing import SharedPort
+from judgevet.providers import AsyncSystemOnePort
 from judgevet.questions import Question, as_questions
 from judgevet.state import State
 
@@ -36,17 +36,9 @@ async def run_by_size(size: int, step: Callable[[], _Result]) -> _Result:
     return await asyncio.wrap_future(_large_requests.submit(step))
 
 
-async def judge_request(port: SharedPort, read: Callable[[], GateRequest], size: int) -> Judgment:
-    """`Gate.async_judge`, with the reading and checking of a large request kept off the event loop."""
-
-    def checked() -> GateRequest:
-        request = read()
-        request.gate.check(request.state, request.evidence)
-        return request
-
-    gate, state, evidence = await run_by_size(size, checked)
-    reply = await call_port(port, state, gate.questions, port.default_model, evidence)
-    return await run_by_size(size, lambda: gate.conclude(reply))
+async def judge_request(port: AsyncSystemOnePort, read: Callable[[], GateRequest], size: int) -> Judgment:
+    gate, state, evidence = await run_by_size(size, read)
+    return await gate.async_judge(port, state, evidence=evidence)
 
 
 def read_gate_request(request: object, ignored: Collection[str] = ()) -> GateRequest:
@@ -69,9 +61,10 @@ def read_questions(document: Any) -> dict[str, Question]:
 
 
 def require_few_values(text: str) -> str:
-    """Parsing cannot be interrupted, even on a thread, and millions of values would stop the server for seconds."""
-    if text.count(",") > limits.BODY_COMMAS:
-        raise InputError(f"the JSON has over {limits.BODY_COMMAS:,} commas; split it", kind="too_long")
+    """Parsing and checking them holds up the event loop, and millions would stop the server for seconds."""
+    if sum(map(text.count, ",[{")) > limits.BODY_VALUES:
+        message = f"the JSON has over {limits.BODY_VALUES:,} commas and opening brackets; split it"
+        raise InputError(message, kind="too_long")
     return text
 
 

@@ -124,7 +124,7 @@ async def _unpacked(content: bytes, encoding: str) -> bytes:
 
 def _unpack(packed: bytes, encoding: str, most: int) -> bytes:
     """It stops one byte past `most`."""
-    unpacked = bytearray()
+    unpacked = b""
     with suppress(zlib.error, zstd.ZstdError):
         for _ in range(_JOINED_STREAMS):
             stream = _DECOMPRESSORS[encoding]()

@@ -1,4 +1,4 @@
-"""No request and no client keeps the server from the others. Nothing here is timed: the large ones take many minutes."""
+"""No request and no client keeps the server from the others. Nothing here is timed: the large ones take minutes."""
 
 import gzip
 import http.client

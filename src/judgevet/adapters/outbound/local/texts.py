@@ -1,41 +1,62 @@
 """States as prose, with what the models make of them worked out once for all questions."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from itertools import chain
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from judgevet import limits
 from judgevet.errors import ProviderRequestError
-from judgevet.state import State, require_content
+from judgevet.state import State, require_content, state_text
 
 from .claims import prose
-from .runtime import Floats, Tokens, encoder
+from .runtime import Floats, encoder
 from .store import ENTAILMENT, MINILM, Pretrained
+from .tokens import Tokenize, Tokens
 from .windows import split_windows
 
-STATE_TOKENS = 32_768
-STATE_CHARACTERS = 500_000
 # The embedding model was trained on short passages, and blurs longer ones.
 _EMBEDDING_WINDOW = 126
 # Normalising can turn one character into eighteen. Text shorter than this is within the limit even then.
-_SURELY_SHORT = STATE_TOKENS // 20
+_SURELY_SHORT = limits.LOCAL_STATE_TOKENS // 20
+# JSON spends up to six characters on one. Longer than this, it is refused without the time of turning it into prose.
+_SURELY_LONG = 6 * limits.LOCAL_STATE_CHARACTERS
 
 Integers = NDArray[np.int64]
+_Value = TypeVar("_Value")
 
 
 def readable(state: State, reader: Pretrained) -> str:
-    text = prose(require_content(state))
-    if len(text) > STATE_CHARACTERS or (
-        len(text) > _SURELY_SHORT and len(encoder(reader).tokenize([text])[0]) > STATE_TOKENS
-    ):
-        raise ProviderRequestError(
-            f"the state is over the local model's limit of {STATE_TOKENS:,} tokens or {STATE_CHARACTERS:,} characters; "
-            "split it, and judge the parts",
-            kind="too_long",
-        )
-    return text
+    return checked_prose(state, lambda texts: encoder(reader).tokenize(texts))
+
+
+def checked_prose(state: State, tokenize: Tokenize) -> str:
+    """The state as the models read it, if it is within their limits."""
+    if len(state_text(require_content(state))) <= _SURELY_LONG:
+        text = prose(state)
+        if len(text) <= _SURELY_SHORT:
+            return text
+        if len(text) <= limits.LOCAL_STATE_CHARACTERS and len(tokenize([text])[0]) <= limits.LOCAL_STATE_TOKENS:
+            return text
+    raise ProviderRequestError(
+        f"the state is over the local model's limit of {limits.LOCAL_STATE_TOKENS:,} tokens or "
+        f"{limits.LOCAL_STATE_CHARACTERS:,} characters; split it, and judge the parts",
+        kind="too_long",
+    )
+
+
+class _once(Generic[_Value]):
+    """functools.cached_property without the lock that, in Python 3.11, makes every request wait for a long one."""
+
+    def __init__(self, compute: Callable[["Texts"], _Value]) -> None:
+        self._compute = compute
+
+    def __get__(self, texts: "Texts", owner: type) -> _Value:
+        value = self._compute(texts)
+        setattr(texts, self._compute.__name__, value)
+        return value
 
 
 class Texts:
@@ -49,15 +70,15 @@ class Texts:
     def pick(self, rows: Integers) -> "Texts":
         return Texts([self.texts[row] for row in rows])
 
-    @cached_property
+    @_once
     def entailment_tokens(self) -> list[Tokens]:
         return encoder(ENTAILMENT).tokenize(self.texts)
 
-    @cached_property
+    @_once
     def embedding_tokens(self) -> list[Tokens]:
         return encoder(MINILM).tokenize(self.texts)
 
-    @cached_property
+    @_once
     def _layers(self) -> Floats:
         windows = [[[each] for each in split_windows(tokens, _EMBEDDING_WINDOW)] for tokens in self.embedding_tokens]
         self.tokens_read += [len(tokens) for tokens in self.embedding_tokens]
@@ -68,12 +89,12 @@ class Texts:
         """The embedding model's own sentence vectors."""
         return self._layers[:, -1]
 
-    @cached_property
+    @_once
     def vectors(self) -> Floats:
         """Unit vectors of style and meaning."""
         return unit(self._layers.reshape(len(self), -1))
 
-    @cached_property
+    @_once
     def grams(self) -> tuple[Integers, Integers, Floats]:
         """Each text's distinct tokens and pairs of tokens, in order of text: the row, a key, and a damped count."""
         ended = [[*tokens, MINILM.separator] for tokens in self.embedding_tokens]

@@ -21,6 +21,7 @@ from judgevet.providers import (
     SystemOnePort,
     ask_many,
     batch_size_of,
+    identity_of,
     is_async,
     model_for,
 )
@@ -39,6 +40,7 @@ _Key = tuple[bytes, int]  # the model with the questions, and the size class of 
 class SharedPort:
     def __init__(self, port: SystemOnePort | AsyncSystemOnePort, model: str | None = None) -> None:
         self.default_model = model_for(port, model)
+        self.identity = identity_of(port)
         self._port: Any = port
         self._is_async = is_async(port)
         self._batch_size: int = batch_size_of(port)

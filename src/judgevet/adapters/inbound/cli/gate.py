@@ -82,6 +82,7 @@ def gate(
         with located("QUESTIONS"):
             asked = parse_questions(questions or "")
     checked = Gate(asked, None if policy is None else read_policy(policy, asked))
+    provider.check_windows(asked)
     content: State | None = None
     if state_file is not None:
         with located("--state-file"):

@@ -19,7 +19,9 @@ def mcp(
     if (questions_file is None) != (policy is None) or STDIN in (questions_file, policy):
         raise UsageError("to fix the rules, give both --questions-file and --policy, as files")
     gate = None if questions_file is None else read_gate(questions_file, policy)
-    provider.require_named_for(gate.policy if gate else None)
+    if gate is not None:
+        provider.require_named_for(gate.policy)
+        provider.check_windows(gate.questions)
     from judgevet.adapters.inbound.mcp import create_mcp_server, serve_stdio
 
     # The SDK reads stdin on a thread, for which Python's own handling of Ctrl-C would wait without end.

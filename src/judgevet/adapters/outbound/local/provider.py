@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING
 from judgevet.answers import SystemOneResponse
 from judgevet.errors import ConfigurationError, JudgevetError, ProviderRequestError, needs_extra
 from judgevet.files import PathLike
+from judgevet.identity import LOCAL_PROVIDER, TRAINED_PREFIX, ZERO_SHOT_PREFIX, ProviderIdentity
 from judgevet.providers import DEFAULT_MODEL, Reply
 from judgevet.questions import AnyQuestions, Question, Questions, as_questions, question_fingerprint
 from judgevet.state import State
 
-from .manifest import ANSWERS_VERSION, TRAINED_PREFIX, Manifest, read_manifest
+from .manifest import ANSWERS_VERSION, Manifest, read_manifest
 from .windows import Windows, parse, spell
 
 if TYPE_CHECKING:
     from .trained import Trained
     from .workload import Workload
 
-ZERO_SHOT = f"local-zero-shot-{ANSWERS_VERSION}"
+ZERO_SHOT = f"{ZERO_SHOT_PREFIX}{ANSWERS_VERSION}"
 _ZERO_SHOT_NAMES = (ZERO_SHOT, "MoritzLaurer/deberta-v3-base-zeroshot-v2.0", DEFAULT_MODEL)
 
 
@@ -31,6 +32,7 @@ class LocalProvider:
     `windows` says how a Noul reads a long state: "any" part may say yes, or "all" must; a mapping sets it by question.
     """
 
+    identity = ProviderIdentity(LOCAL_PROVIDER)
     batch_size = 256
     concurrency = 256  # calls share the cores fairly, so a server need hold none back
 

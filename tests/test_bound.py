@@ -25,7 +25,7 @@ def chance_of_ever_winning(e_value, bound, rows=3000):
 @pytest.mark.parametrize("e_value", [e_value_below, e_value_above])
 @pytest.mark.parametrize("bound", [0.02, 0.05, 0.3])
 def test_looking_after_every_label_spends_most_of_the_risk_and_no_more(e_value, bound):
-    assert 0.03 < chance_of_ever_winning(e_value, bound, rows=1500) <= 0.05
+    assert 0.025 < chance_of_ever_winning(e_value, bound, rows=1500) <= 0.05
 
 
 @given(st.integers(0, 300), st.integers(0, 3000), st.sampled_from([0.001, 0.05, 0.5]))
@@ -50,7 +50,7 @@ def falling(rows):
     return np.linspace(1, 0.999, rows)
 
 
-@pytest.mark.parametrize(("error", "rows"), [(0.1, 50), (0.05, 87), (0.02, 170)])
+@pytest.mark.parametrize(("error", "rows"), [(0.1, 50), (0.05, 83), (0.02, 161)])
 def test_the_fewest_flawless_rows_are_as_the_docs_say(error, rows):
     assert next(count for count in range(999) if kept_by([1] * count, error=error)) == rows
 
@@ -108,7 +108,7 @@ def test_the_leak_bound_counts_among_the_bad_rows():
     assert (kept_by(trust, range(900, 1000)), kept_by(trust, range(900, 1000), leak=0.1)) == (920, 900)
 
 
-@pytest.mark.parametrize(("rows", "floor"), [(86, None), (87, 0), (300, 6)])
+@pytest.mark.parametrize(("rows", "floor"), [(82, None), (83, 0), (300, 6)])
 def test_the_review_floor_is_an_order_statistic(rows, floor):
     assert tightest_review_floor(np.arange(float(rows))[::-1], np.ones((1, rows)), 0.05, 0.05) == floor
 

@@ -23,7 +23,7 @@ def test_no_public_function_takes_just_any_keyword(name):
         each for each in (*members, *methods) if inspect.isfunction(each) and each.__module__.startswith("judgevet")
     ]
     assert ours
-    assert [each.__qualname__ for each in ours if inspect.getfullargspec(each).varkw] == []
+    assert [each.__qualname__ for each in ours if inspect.getfullargspec(inspect.unwrap(each)).varkw] == []
 
 
 def test_a_misspelt_or_missing_keyword_is_a_type_error(folder):

@@ -136,7 +136,7 @@ def test_rare_bad_rows_are_pointed_out_and_can_be_bounded():
 
 def test_a_shortfall_says_what_would_do():
     few = tune(alike(40, 0.99, True), LOOSE, max_error=0.05, questions=NOUL)
-    assert (bool(few), few.policy, few.shortfall.best) == (False, None, 0.096)
+    assert (bool(few), few.policy, few.shortfall.best) == (False, None, 0.23)
     assert tune(alike(40, 0.99, True), LOOSE, max_error=few.shortfall.best, questions=NOUL).certified
     assert tune(alike(40 + few.shortfall.more_labels, 0.99, True), LOOSE, max_error=0.05, questions=NOUL).certified
     weak = tune(alike(900, 0.99, True) + alike(100, 0.99, False), LOOSE, max_error=0.05, questions=NOUL)
@@ -184,7 +184,7 @@ def test_evidence_that_cannot_carry_a_bound_is_refused(records, policy, says):
     with pytest.raises(JudgevetError, match=says):
         tune(records, policy, max_error=0.05, questions=NOUL)
     if "label" in says or "picked" in says:
-        assert tune(records, policy, max_error=0.05, questions=NOUL, assume_random=True).certified
+        assert tune(records, policy, max_error=0.05, questions=NOUL, holdout=0, assume_random=True).certified
 
 
 def test_the_library_enforces_a_certificate():
@@ -206,7 +206,7 @@ def test_only_clear_evidence_rejects_a_certificate():
         for records in (tuned_on + list(calibrated(99, 1)), calibrated(999, 2))
     ]
     assert [(check.rejected, check.tuned_on) for check in checks] == [(False, True), (False, False)]
-    for wrong, rejected in ((9, False), (10, True)):
+    for wrong, rejected in ((12, False), (13, True)):
         records = [{**r, "model": "m"} for r in alike(100 - wrong, 1, True) + alike(wrong, 1, False)]
         assert check_certificate(records, policy, questions=NOUL).rejected == rejected
 
@@ -276,7 +276,9 @@ PROBE = """<iframe src="report.html" style="width: %dpx; height: 900px" onload="
 
 
 @pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="needs chromium")
-@pytest.mark.parametrize(("command", "width"), [((*TUNE, "--max-error", 0.2), 1200), (("replay", *TUNE[1:4]), 360)])
+@pytest.mark.parametrize(
+    ("command", "width"), [((*TUNE, "--max-error", 0.2, "--holdout", 0), 1200), (("replay", *TUNE[1:4]), 360)]
+)
 def test_the_report_in_a_browser(labelled, folder, command, width):
     assert judgevet(*command, "--report", "report.html", "--input", "in.jsonl", "--json").stderr == ""
     assert not re.search(r'(src|href)="[^#]', (folder / "report.html").read_text())

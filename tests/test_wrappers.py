@@ -162,7 +162,7 @@ def test_a_file_that_is_not_a_cache_is_left_alone(folder):
         theirs.execute("CREATE TABLE answers (saved)")
     for name in ("theirs.db", "q.json"):
         before = (folder / name).read_bytes(), mode(folder / name)
-        with pytest.raises(JudgevetError, match="another path"):
+        with pytest.raises(JudgevetError, match="give another"):
             AnswerCache(name)
         assert ((folder / name).read_bytes(), mode(folder / name)) == before
 

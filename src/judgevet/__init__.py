@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from judgevet.providers.spend import SpendCap
     from judgevet.providers.wrapping import StateRedactor, async_wrap, wrap
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 __all__ = [
     "Answer",

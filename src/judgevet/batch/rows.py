@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from judgevet.batch.labels import ExpectedReader
 from judgevet.documents import RepeatedKeys, check_json, suggestion
-from judgevet.errors import InputError
+from judgevet.errors import InputError, JudgevetError
 from judgevet.questions import Questions
 from judgevet.state import State, require_content
 
@@ -39,7 +39,7 @@ class Row(Struct):
     def __repr__(self) -> str:
         return f"Row(id={self.id!r}, expected={self.expected!r}, error={self.error!r})"
 
-    def fail(self, error: InputError) -> "Row":
+    def fail(self, error: JudgevetError) -> "Row":
         self.error, self.kind = f"{self.place}: {error}" if self.place else str(error), error.kind
         return self
 

@@ -29,7 +29,7 @@ from judgevet.policy_json import policy_to_json
 from judgevet.providers import AsyncSystemOnePort, Reply, SystemOnePort, identity_of, model_for
 from judgevet.providers.retry import RetryPolicy
 from judgevet.questions import AnyQuestions
-from judgevet.state import estimate_tokens
+from judgevet.state import State, estimate_tokens
 
 Port = SystemOnePort | AsyncSystemOnePort
 Progress = Callable[[Outcome | None], None]
@@ -132,8 +132,17 @@ async def async_run_batch(
         return await asyncio.to_thread(run.finish, exports)
 
 
-def plan_batch(rows: Iterable[AnyRow], questions: AnyQuestions, *, output: PathLike | None = None) -> Plan:
-    """Check the rows and count the requests that a run would make. Nothing is asked or kept."""
+def plan_batch(
+    rows: Iterable[AnyRow],
+    questions: AnyQuestions,
+    *,
+    output: PathLike | None = None,
+    check: Callable[[State], object] | None = None,
+) -> Plan:
+    """Check the rows and count the requests that a run would make. Nothing is asked or kept.
+
+    `output` is the records file, whose answers would be reused. `check` raises for a state that would be refused.
+    """
     gate = Gate(questions)
     journal = Journal(output or os.devnull, Meta(questions=gate.questions))
     per_request = estimate_tokens(gate.questions)
@@ -142,6 +151,11 @@ def plan_batch(rows: Iterable[AnyRow], questions: AnyQuestions, *, output: PathL
     with closing(Spool(None)) as spool:  # as in a run, so that the ids and the states are not both in memory at once
         spool.fill(checked_rows(rows, gate.questions))
         for fingerprint, row in spool:
+            if row.error is None and check is not None:
+                try:
+                    check(row.state)
+                except JudgevetError as error:
+                    row.fail(error)
             if row.error is not None:
                 unreadable += 1
                 if len(problems) < EXAMPLES:
@@ -275,4 +289,5 @@ def run_coroutine(work: Coroutine[Any, Any, None]) -> None:
                 return thread.submit(loop.run_until_complete, task).result()
             finally:
                 loop.call_soon_threadsafe(task.cancel)
-    return asyncio.run(work)
+    with asyncio.Runner() as runner:  # asyncio.run would hold Ctrl-C back until a blocking provider returns
+        return runner.get_loop().run_until_complete(work)

@@ -127,7 +127,8 @@ def _show_plan(rows: InputRows, gate: Gate, output: str | None, provider: Provid
         if hasattr(port, "request"):
             port.request(Call("", gate.questions, port.default_model))  # refuses questions beyond its limits
         price = getattr(port, "dollars_per_million_tokens", 0.0 if provider.name == "local" else None)
-    plan = plan_batch(rows, gate.questions, output=output)
+        check = port.workload(gate.questions).measure if hasattr(port, "workload") else None
+    plan = plan_batch(rows, gate.questions, output=output, check=check)
     dollars = None if price is None else plan.estimated_input_tokens * price / 1e6
     if as_json:
         facts = {**asdict(plan), "estimated_dollars": dollars, "state_columns": rows.state_columns}

@@ -14,8 +14,8 @@ from scipy.special import log_expit, logit
 
 from benchmarks.local_tasks import Task, balanced_accuracy, replies
 from judgevet import Noul
-from judgevet.adapters.outbound.local.zero_shot import EVEN_ODDS, NOUL_SLOPE
 from judgevet.local import LocalProvider
+from judgevet.local.zero_shot.scores import EVEN_ODDS, NOUL_SLOPE
 
 ROWS_A_SIDE = 60
 

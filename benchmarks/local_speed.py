@@ -15,11 +15,11 @@ from scipy.special import expit, logit
 from benchmarks.harness import JUDGEVET, Run, measure, save
 from benchmarks.local_tasks import Row, Task, replies
 from judgevet import Noul
-from judgevet.adapters.outbound.local.claims import claims_of
-from judgevet.adapters.outbound.local.runtime import encoder
-from judgevet.adapters.outbound.local.store import ENTAILMENT
-from judgevet.adapters.outbound.local.zero_shot import EVEN_ODDS, NOUL_SLOPE
 from judgevet.local import LocalProvider, train
+from judgevet.local.engine.models import ENTAILMENT
+from judgevet.local.engine.runtime import encoder
+from judgevet.local.zero_shot.claims import claims_of
+from judgevet.local.zero_shot.scores import EVEN_ODDS, NOUL_SLOPE
 from judgevet.questions import as_questions
 
 EXAMPLES = Path(__file__).parent.parent / "examples"

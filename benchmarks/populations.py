@@ -91,13 +91,13 @@ def real(data: Path) -> Iterator[Population]:
         run_batch(read_rows(data / task / "test.jsonl"), questions, LocalProvider(task), output=f"{task}.jsonl")
         records = Records(f"{task}.jsonl")
         policy = validate_policy(Policy(rules), records.questions)
-        thresholds = [pass_threshold(bound) for bound in policy.bound_rules]
-        marks = [result.marks for result in replay_rows(records, policy)]
+        thresholds = [pass_threshold(bound) for bound in policy.validated_rules]
+        rule_results = [result.rule_results for result in replay_rows(records, policy)]
         readings = np.array(
-            [[each.read(mark.answer) for each, mark in zip(thresholds, ms, strict=True)] for ms in marks]
+            [[each.read(result.answer) for each, result in zip(thresholds, ms, strict=True)] for ms in rule_results]
         )
         yield Population(
-            task, rules, thresholds, readings, np.array([[mark.standing.right for mark in ms] for ms in marks])
+            task, rules, thresholds, readings, np.array([[result.cell.right for result in ms] for ms in rule_results])
         )
 
 

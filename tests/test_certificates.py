@@ -71,7 +71,7 @@ COPIES = {
 def test_near_copies_are_no_further_evidence_unless_the_draw_is_vouched_for(folder, copy):
     result = tuned(labelled(copy(text, n) for text in texts(30, words=14) for n in range(10)))
     assert (result.certified, result.repeats.states) == (False, 30)
-    assert "--assume-random" in result.sentences()[-1]
+    assert "`assume_random`" in result.sentences()[-1]
     assert tune("out.jsonl", LOOSE, max_error=0.05, holdout=0, assume_random=True).certified
 
 
@@ -110,8 +110,8 @@ def test_unlabelled_rows_shape_the_cuts_and_are_never_counted(folder):
 def test_a_large_shortfall_points_to_training_first(folder):
     rows = labelled(texts(573)) + labelled(texts(27, 1), False)
     advice = " ".join(tuned(rows).sentences())
-    assert advice.index("judgevet train") < advice.index("more labels")
-    assert "judgevet train" not in " ".join(tuned(rows[:50]).sentences())
+    assert advice.index("`train`") < advice.index("more labels")
+    assert "`train`" not in " ".join(tuned(rows[:50]).sentences())
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_even_a_small_edit_of_a_new_certificate_is_refused_and_a_policy_that_nev
     document = policy_to_json(tuned(labelled(texts(200)), max_miss=0.001).policy)
     assert parse_policy(json.dumps(document), TYPED).policy.certificate.bounds["miss"] == 0.001
     document["certificate"]["bounds"]["error"] = 0.045
-    with pytest.raises(JudgevetError, match="not those that judgevet tune wrote"):
+    with pytest.raises(JudgevetError, match="not those that tune wrote"):
         parse_policy(json.dumps(document), TYPED)
 
 
@@ -177,6 +177,14 @@ def test_a_certificate_holds_on_its_own_provider_only(service):
     policy = parse_policy(Path("t.json").read_text(), TYPED)
     assert judge(wrap(HTTPSystemOneAdapter()), "text", NOUL, policy=policy)
     other.close()
+
+
+def test_records_that_were_copied_alone_still_know_who_answered(folder):
+    run_batch(["text"], NOUL, Sure(), output="out.jsonl")
+    copies = [write(name, Path("out.jsonl").read_text()) for name in ("same.jsonl", "other.jsonl")]
+    assert run_batch(["text"], NOUL, Sure(), output=copies[0]).asked == 0
+    with pytest.raises(JudgevetError, match="cannot mix"):
+        run_batch(["text"], NOUL, AlsoSure(), output=copies[1])
 
 
 def test_an_applications_providers_are_told_apart_too(folder):

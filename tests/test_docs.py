@@ -14,11 +14,18 @@ from tests.support import BIN, ROOT, serving, write
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 INSTALLING = re.compile(r'^(python3 -m venv .*)?pip install "\.\[[a-z,]+\]"( && )?', re.MULTILINE)
 # A fail or a review is a verdict. Only a broken command fails the test.
-PRELUDE = 'set -e\njudgevet() { command judgevet "$@" || { s=$?; [ $s -ge 3 ] || exit $s; }; }\n'
+PRELUDE = 'set -e\njudgevet() { command judgevet "$@" || { s=$?; [ $s = 3 ] || [ $s = 4 ] || exit $s; }; }\n'
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(("status", "runs"), [(0, True), (3, True), (4, True), (1, False), (127, False), (139, False)])
+def test_an_example_whose_command_crashes_or_is_not_found_fails(folder, status, runs):
+    os.chmod(write("judgevet", f"#!/bin/sh\nexit {status}\n"), 0o755)
+    done = subprocess.run(["/bin/bash", "-c", f"{PRELUDE}judgevet\ntrue"], env={"PATH": str(folder)})
+    assert (done.returncode == 0) == runs
 
 
 @pytest.fixture(scope="module")

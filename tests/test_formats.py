@@ -40,7 +40,7 @@ def test_a_certified_policy_opens_and_is_still_enforced(policy_text):
         "pass model=response.model": lambda: evaluate_policy(policy, answers),
         "wording has changed": lambda: parse_policy(policy_text, reworded),
         "rules have changed": lambda: parse_policy(policy_text.replace('"min": 0.1', '"min": 0.2', 1), TYPED),
-        "not as judgevet tune wrote it": lambda: parse_policy(policy_text.replace('"error": 0.1,', ""), TYPED),
+        "not as tune wrote it": lambda: parse_policy(policy_text.replace('"error": 0.1,', ""), TYPED),
     }
     for says, use in stale.items():
         with pytest.raises(JudgevetError, match=says) as raised:
@@ -52,7 +52,7 @@ def test_records_replay_and_resume_without_a_request(policy_text):
     policy = parse_policy(policy_text, TYPED)
     results = list(replay_rows("records-v1.jsonl", policy))
     saved = [record.get("policy", {}).get("result", "error") for record in read_lines("records-v1.jsonl")]
-    assert ([result.outcome for result in results], results[0].marks[0].answer.noul) == (saved, FIRST_NOUL)
+    assert ([result.outcome for result in results], results[0].rule_results[0].answer.noul) == (saved, FIRST_NOUL)
     port = FakeSystemOnePort()
     run_batch(["spare", {"state": {"note": "Grüße", "n": 1.5}}, "first"], QUESTIONS, port, output="records-v1.jsonl")
     assert port.calls == []

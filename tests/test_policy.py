@@ -227,7 +227,7 @@ def one(predicate, question="clear", **more):
         (one({"choice": "low", "probability": {"min": 2}}, "risk"), "pass.probability.min: must be"),
         (
             one({"score": {"min": 22}}, "quality"),
-            "score.min: is off the scale; bounds are the levels' positions, 0 to 3",
+            "score.min: is off the scale; thresholds are the levels' positions, 0 to 3",
         ),
         (one({"score": {"max": 3.5}}, "quality"), "rules[0].pass.score.max: is off the scale"),
         (one({"score": {}}, "quality"), "rules[0].pass.score: needs a bound"),

@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import binomtest
 
 from judgevet.batch import replay
-from judgevet.batch.summary import Share
 from judgevet.policy_json import policy_from_json
+from judgevet.records.summary import Share
 from tests.support import (
     ANSWERS,
     NOUL,
@@ -159,14 +159,16 @@ def test_the_review_queue_is_safe_to_open_and_reads_back_in_with_its_labels(save
 
 
 def test_a_sample_is_fixed_by_its_seed(saved):
-    def drawn(seed):
-        judgevet(*REPLAY, "--sample", 2, "--seed", seed, "--output", "sample.json")
+    def drawn(seed, *more):
+        judgevet(*REPLAY, "--sample", 2, "--seed", seed, "--output", "sample.json", *more)
         with open("sample.json") as file:
             return tuple(record["id"] for record in json.load(file))
 
     samples = [drawn(seed) for seed in (0, 0, 1, 2, 3)]
     assert (samples[0], {len(sample) for sample in samples}) == (samples[1], {2})
     assert len(set(samples)) > 1
+    assert {*samples[0], *drawn(0, "--skip", 2)} == set(drawn(0, "--sample", 4))
+    assert len(drawn(0, "--sample", 4)) == 4
 
 
 def test_exports_never_replace_someone_elses_file_or_pair_the_wrong_text(saved):

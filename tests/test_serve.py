@@ -12,7 +12,9 @@ import pytest
 import typesafe_sdk
 
 from judgevet import parse_questions
-from judgevet.providers.sharing import SharedPort
+from judgevet.items import Item
+from judgevet.providers.contract import Call, adapt
+from judgevet.providers.sharing import shared
 from judgevet.testing import FakeSystemOnePort
 from tests.support import BIN, NOUL, QUESTIONS, Status, floor, image_bytes, judgevet, reply, serving, wait_until
 
@@ -162,8 +164,8 @@ def test_concurrent_requests_share_batches_and_get_their_own_answers():
             return [self.system_one(state, questions) for state in states]
 
     async def crowd():
-        shared = SharedPort(Batching())
-        return await asyncio.gather(*(shared.system_one(*call, "m") for call in calls))
+        provider = shared(adapt(Batching()))
+        return await asyncio.gather(*(provider.ask(Call(Item(state), asked, "m")) for state, asked in calls))
 
     sizes = []
     calls = [(str(number), parse_questions(json.dumps(NOUL if number % 4 else QUESTIONS))) for number in range(16)]

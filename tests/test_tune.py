@@ -176,7 +176,7 @@ def test_costs_choose_the_cheapest_bands_and_certify_nothing():
         (
             alike(99, 1, True),
             policy_from_json({"rules": [{"question": "clear", "pass": {"noul": {"min": 0, "max": 1}}}]}),
-            "both bounds",
+            "both min and max",
         ),
     ],
 )

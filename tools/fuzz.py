@@ -15,15 +15,16 @@ import atheris
 
 with atheris.instrument_imports(include=["judgevet"]):
     from judgevet import JudgevetError, parse_questions
-    from judgevet.adapters.outbound.remote import failures, systemone
-    from judgevet.adapters.outbound.remote.error_bodies import read_error
-    from judgevet.adapters.outbound.remote.scrubbing import scrub
-    from judgevet.adapters.outbound.remote.services import DECISIONS, SYSTEM_ONE
     from judgevet.batch import Export, checked_rows, read_rows, replay
     from judgevet.documents import encode
     from judgevet.judge import Gate
     from judgevet.manifest import read_manifest
     from judgevet.policy_json import dump_policy, parse_policy
+    from judgevet.remote import failures
+    from judgevet.remote.error_bodies import read_error
+    from judgevet.remote.openai import Decisions
+    from judgevet.remote.scrubbing import scrub
+    from judgevet.remote.systemone import SystemOne
 
 FIXTURES = Path(__file__).parent.parent / "tests/fixtures"
 FOLDER = Path(tempfile.mkdtemp())
@@ -74,7 +75,7 @@ def text(data: bytes) -> str:
 
 
 def reply(data: bytes, dialect: Any) -> bytes:
-    return encode(GATE.conclude(systemone.response(data, QUESTIONS, dialect.answers, None)).to_json())
+    return encode(GATE.conclude(dialect.response(data, QUESTIONS, None)).to_json())
 
 
 def records(data: bytes) -> bytes:
@@ -85,8 +86,8 @@ def records(data: bytes) -> bytes:
 TARGETS = {
     "policy": (lambda data: dump_policy(parse_policy(text(data), QUESTIONS)), [META["policy"]]),
     "questions": (lambda data: encode(parse_questions(text(data))), [META["questions"]]),
-    "reply": (lambda data: reply(data, SYSTEM_ONE), [RECORD]),
-    "openai": (lambda data: reply(data, DECISIONS), [{"model": "m", "answers": DECISION}]),
+    "reply": (lambda data: reply(data, SystemOne()), [RECORD]),
+    "openai": (lambda data: reply(data, Decisions()), [{"model": "m", "answers": DECISION}]),
     "failure": (
         lambda data: str(
             failures.status_error(400, read_error(data, "state"), lambda words: scrub(words, ["key"], "state"))

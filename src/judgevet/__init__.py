@@ -19,18 +19,18 @@ from judgevet.errors import (
 from judgevet.questions import Choice, Noul, Question, Score, parse_questions
 
 if TYPE_CHECKING:
-    from judgevet.adapters.outbound.remote import (
-        AsyncHTTPSystemOneAdapter,
-        GatewayConfig,
-        HTTPSystemOneAdapter,
-        NetworkConfig,
-    )
     from judgevet.providers import AsyncSystemOnePort, SystemOnePort
     from judgevet.providers.audit import AuditSink, JsonlAuditSink, JudgmentRecord
     from judgevet.providers.cache import AnswerCache
     from judgevet.providers.retry import RetryPolicy
     from judgevet.providers.spend import SpendCap
     from judgevet.providers.wrapping import StateRedactor, async_wrap, wrap
+    from judgevet.remote import (
+        AsyncHTTPSystemOneAdapter,
+        GatewayConfig,
+        HTTPSystemOneAdapter,
+        NetworkConfig,
+    )
 
 __version__ = "1.1.0"
 
@@ -76,7 +76,7 @@ __all__ = [
 
 # Loaded on first use, so that a program that only applies policies never pays for HTTP or SQLite.
 _DEFERRED = {
-    "adapters.outbound.remote": ("AsyncHTTPSystemOneAdapter", "GatewayConfig", "HTTPSystemOneAdapter", "NetworkConfig"),
+    "remote": ("AsyncHTTPSystemOneAdapter", "GatewayConfig", "HTTPSystemOneAdapter", "NetworkConfig"),
     "providers": ("AsyncSystemOnePort", "SystemOnePort"),
     "providers.audit": ("AuditSink", "JsonlAuditSink", "JudgmentRecord"),
     "providers.cache": ("AnswerCache",),

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from judgevet import limits
-from judgevet.errors import InputError
+from judgevet.errors import ErrorKind, InputError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_UNICODE = "is not valid Unicode text; save it as UTF-8"
@@ -58,14 +58,14 @@ encode = msgspec.json.Encoder(enc_hook=_spelling).encode
 
 def load_json(text: str) -> Any:
     if len(text) > limits.CONTAINERS and text.count("[") + text.count("{") > limits.CONTAINERS:
-        raise InputError(f"the JSON has over {limits.CONTAINERS:,} opening brackets; split it", kind="too_long")
+        raise InputError(f"the JSON has over {limits.CONTAINERS:,} opening brackets; split it", kind=ErrorKind.TOO_LONG)
     try:
         return _decoder.decode(text.removeprefix("\ufeff"))
     except json.JSONDecodeError as error:
         line = f"line {error.lineno}, " if "\n" in text.strip() else ""
         raise InputError(f"not valid JSON at {line}column {error.colno}: {error.msg}") from None
     except RecursionError:
-        raise InputError(f"the JSON {TOO_DEEP}", kind="too_deep") from None
+        raise InputError(f"the JSON {TOO_DEEP}", kind=ErrorKind.TOO_DEEP) from None
     except ValueError:
         raise InputError("the JSON holds an integer too long to read; write it as a string") from None
 
@@ -74,29 +74,33 @@ def check_json(value: object, place: str) -> None:
     """Refuse what JSON cannot carry, which an encoder would silently turn into null or drop."""
     if fault := _fault_in(value, 0):
         path, cause, kind = fault
-        raise InputError(f"{place}{'' if kind == 'too_deep' else path} {cause}", kind=kind)
+        raise InputError(f"{place}{'' if kind == ErrorKind.TOO_DEEP else path} {cause}", kind=kind)
 
 
-def _fault_in(value: object, depth: int) -> tuple[str, str, str] | None:
+def _fault_in(value: object, depth: int) -> tuple[str, str, ErrorKind] | None:
     """The path to the first fault, its cause and its kind."""
     if isinstance(value, str):
-        return None if value.isascii() or not _SURROGATE.search(value) else ("", _NOT_UNICODE, "input")
+        return None if value.isascii() or not _SURROGATE.search(value) else ("", _NOT_UNICODE, ErrorKind.INPUT)
     if value is None or isinstance(value, int):
         return None
     if isinstance(value, float):
         finite = math.isfinite(value) or isinstance(value, ExactNumber)
-        return None if finite else ("", "is NaN or infinite, which JSON cannot carry; use null or a string", "input")
+        return (
+            None
+            if finite
+            else ("", "is NaN or infinite, which JSON cannot carry; use null or a string", ErrorKind.INPUT)
+        )
     is_list = isinstance(value, list | tuple)
     if not is_list and not isinstance(value, dict | Mapping):
-        return "", f"is a {type(value).__name__}, which JSON cannot carry; convert it first", "input"
+        return "", f"is a {type(value).__name__}, which JSON cannot carry; convert it first", ErrorKind.INPUT
     if depth >= limits.DEPTH:
-        return "", TOO_DEEP, "too_deep"
+        return "", TOO_DEEP, ErrorKind.TOO_DEEP
     if isinstance(value, RepeatedKeys):
-        return "", "repeats a key; keep one of the two", "repeated_key"
+        return "", "repeats a key; keep one of the two", ErrorKind.REPEATED_KEY
     container: Any = value
     for key, member in enumerate(container) if is_list else container.items():
         if type(key) is not int and (not isinstance(key, str) or _fault_in(key, depth)):
-            return "", "has a key that is not text", "input"
+            return "", "has a key that is not text", ErrorKind.INPUT
         if fault := _fault_in(member, depth + 1):
             return f"[{key!r:.40}]{fault[0]}", fault[1], fault[2]
     return None

@@ -1,48 +1,114 @@
 """Every error that judgevet raises on purpose, split by who is at fault.
 
 An error is never a verdict. Its `kind` is stable and meant for programs. Its message is for people: it gives the
-place, the cause and the fix, and never a key, the state, or a policy's path or contents.
+place, the cause and the fix, and never a key, the state, or a policy's path or contents. A message names a parameter in
+backticks, as in `max_error`; the command line shows its own option in that place.
 """
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import Enum, StrEnum
+from functools import cached_property
+
+
+class Reach(Enum):
+    """How much of a run over many rows an error ends, once any retries are spent."""
+
+    ROW = "the row, whose own fault it is"
+    ROW_OR_RUN = "the row, or the run if many rows in a row fail"
+    RUN = "the run, since it would hit every row"
+
+
+class ErrorKind(StrEnum):
+    """Each kind equals its name as text, and says whether to try again and what it ends."""
+
+    retryable: bool
+    ends: Reach
+
+    def __new__(cls, name: str, ends: Reach = Reach.RUN, retryable: bool = False) -> "ErrorKind":
+        kind = str.__new__(cls, name)
+        kind._value_, kind.ends, kind.retryable = name, ends, retryable
+        return kind
+
+    INPUT = "input", Reach.ROW
+    LABEL = "label", Reach.ROW
+    TOO_LONG = "too_long", Reach.ROW
+    TOO_DEEP = "too_deep", Reach.ROW
+    REPEATED_KEY = "repeated_key", Reach.ROW
+    BLOCKED = "blocked", Reach.ROW
+    WINDOWS_DISAGREE = "windows_disagree", Reach.ROW
+    MISSING_EVIDENCE = "missing_evidence", Reach.ROW
+    CANCELLED = "cancelled", Reach.ROW
+
+    REQUEST = "request", Reach.ROW_OR_RUN
+    RESPONSE = "response", Reach.ROW_OR_RUN
+    PROVIDER = "provider", Reach.ROW_OR_RUN
+    INTERNAL = "internal", Reach.ROW_OR_RUN
+
+    RATE_LIMIT = "rate_limit", Reach.ROW_OR_RUN, True
+    SERVICE = "service", Reach.ROW_OR_RUN, True
+    TIMEOUT = "timeout", Reach.ROW_OR_RUN, True
+    CONNECTION = "connection", Reach.ROW_OR_RUN, True
+    UNREACHABLE = "unreachable", Reach.RUN, True
+
+    USAGE = "usage", Reach.RUN
+    CONFIGURATION = "configuration", Reach.RUN
+    MISSING_EXTRA = "missing_extra", Reach.RUN
+    POLICY = "policy", Reach.RUN
+    CERTIFICATE = "certificate", Reach.RUN
+    AUTH = "auth", Reach.RUN
+    FORBIDDEN = "forbidden", Reach.RUN
+    BILLING = "billing", Reach.RUN
+    SPEND_CAP = "spend_cap", Reach.RUN
+    ENDPOINT = "endpoint", Reach.RUN
+    TLS = "tls", Reach.RUN
+    CAPABILITY = "capability", Reach.RUN
+    UNAVAILABLE = "unavailable", Reach.RUN
+    QUESTION_CHANGED = "question_changed", Reach.RUN
+    MODEL_CHANGED = "model_changed", Reach.RUN
+    UNFINISHED = "unfinished", Reach.RUN
+    NOT_RANDOM = "not_random", Reach.RUN
+    OUTPUT = "output", Reach.RUN
+    INTERRUPTED = "interrupted", Reach.RUN
 
 
 class JudgevetError(Exception):
-    kind = "internal"
-    retryable = False
+    kind = ErrorKind.INTERNAL
     retry_after: float | None = None
     request_id: str | None = None
 
-    def __init__(self, message: str = "", *, kind: str | None = None) -> None:
+    def __init__(self, message: str = "", *, kind: ErrorKind | None = None) -> None:
         super().__init__(message)
-        if kind is not None:
-            self.kind = kind
+        self.kind = ErrorKind(kind or self.kind)  # which takes a kind's name too
+
+    @cached_property
+    def retryable(self) -> bool:
+        return self.kind.retryable
 
 
 class InputError(JudgevetError, ValueError):
-    kind = "input"
+    kind = ErrorKind.INPUT
 
 
 class ConfigurationError(InputError):
-    kind = "configuration"
+    kind = ErrorKind.CONFIGURATION
 
 
 class UsageError(InputError):
-    kind = "usage"
+    kind = ErrorKind.USAGE
 
 
 class OutputError(JudgevetError):
-    kind = "output"
+    kind = ErrorKind.OUTPUT
 
 
 class MissingExtraError(JudgevetError, ImportError):
-    kind = "missing_extra"
+    kind = ErrorKind.MISSING_EXTRA
 
 
 class PolicyError(JudgevetError, ValueError):
-    kind = "policy"
+    kind = ErrorKind.POLICY
 
 
 class PolicyDefinitionError(PolicyError):
@@ -52,41 +118,41 @@ class PolicyDefinitionError(PolicyError):
 class PolicyAnswerError(PolicyError):
     """The answers do not allow a verdict."""
 
-    kind = "response"
+    kind = ErrorKind.RESPONSE
 
 
 class ProviderError(JudgevetError):
-    kind = "provider"
+    kind = ErrorKind.PROVIDER
 
 
 class ProviderUnavailableError(ProviderError):
-    kind = "unavailable"
+    kind = ErrorKind.UNAVAILABLE
 
 
 class ProviderRequestError(ProviderError):
-    kind = "request"
+    kind = ErrorKind.REQUEST
 
 
 class MissingEvidenceError(ProviderRequestError):
-    kind = "missing_evidence"
+    kind = ErrorKind.MISSING_EVIDENCE
 
 
 class ProviderCapabilityError(ProviderError):
-    kind = "capability"
+    kind = ErrorKind.CAPABILITY
 
 
 class ProviderTransportError(ProviderError):
-    kind = "connection"
+    kind = ErrorKind.CONNECTION
 
 
 class ProviderResponseError(ProviderError):
-    kind = "response"
+    kind = ErrorKind.RESPONSE
 
 
 class JevError(ProviderError):
     """A remote service failed, or refused the request."""
 
-    def __init__(self, message: str, status_code: int | None = None, *, kind: str | None = None) -> None:
+    def __init__(self, message: str, status_code: int | None = None, *, kind: ErrorKind | None = None) -> None:
         super().__init__(message, kind=kind)
         self.status_code = status_code
 
@@ -97,33 +163,31 @@ class JevError(ProviderError):
 
 
 class JevAuthError(JevError):
-    kind = "auth"
+    kind = ErrorKind.AUTH
 
 
 class JevRateLimitError(JevError):
-    kind = "rate_limit"
-    retryable = True
+    kind = ErrorKind.RATE_LIMIT
 
 
 class JevRequestError(JevError):
-    kind = "request"
+    kind = ErrorKind.REQUEST
 
 
 class JevMaxTokensExceededError(JevRequestError):
-    kind = "too_long"
+    kind = ErrorKind.TOO_LONG
 
 
 class JevServiceError(JevError):
-    kind = "service"
-    retryable = True
+    kind = ErrorKind.SERVICE
 
 
 class JevResponseError(JevError):
-    kind = "response"
+    kind = ErrorKind.RESPONSE
 
 
 class JevBudgetExceededError(JevError):
-    kind = "spend_cap"
+    kind = ErrorKind.SPEND_CAP
 
 
 def declared(error: BaseException) -> JudgevetError:

@@ -12,7 +12,7 @@ from typing import BinaryIO
 import webencodings
 
 from judgevet import limits
-from judgevet.errors import InputError, JudgevetError
+from judgevet.errors import ErrorKind, InputError, JudgevetError
 from judgevet.state import State, StateFormat, parse_state, require_content
 
 PathLike = str | os.PathLike[str]
@@ -47,7 +47,7 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
     with reading(path) as file:
         data = file.read(limit + 1)
     if len(data) > limit:
-        raise InputError(f"the file is over the limit of {limits.size_text(limit)}", kind="too_long")
+        raise InputError(f"the file is over the limit of {limits.size_text(limit)}", kind=ErrorKind.TOO_LONG)
     return data
 
 
@@ -73,7 +73,9 @@ def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[str]:
             *lines, rest = StringIO(rest + _require_text(chunk), newline="")
             yield from lines
             if len(rest) > limits.STATE_BYTES:
-                raise InputError(f"a line is over the limit of {limits.size_text(limits.STATE_BYTES)}", kind="too_long")
+                raise InputError(
+                    f"a line is over the limit of {limits.size_text(limits.STATE_BYTES)}", kind=ErrorKind.TOO_LONG
+                )
         if rest:
             yield rest
 
@@ -85,7 +87,7 @@ def whole_document(lines: Iterable[str]) -> str:
         text.write(line)
         if text.tell() > limits.STATE_BYTES:
             limit = limits.size_text(limits.STATE_BYTES)
-            raise InputError(f"a JSON array is over the limit of {limit}; use JSON Lines", kind="too_long")
+            raise InputError(f"a JSON array is over the limit of {limit}; use JSON Lines", kind=ErrorKind.TOO_LONG)
     return text.getvalue()
 
 
@@ -93,13 +95,13 @@ def whole_document(lines: Iterable[str]) -> str:
 def _decoding(encoding: str | None) -> Iterator[str]:
     name = encoding or "utf-8"
     if webencodings.lookup(name) is None:
-        raise InputError("--encoding names no known encoding; try windows-1252, latin1, utf-16le or shift_jis")
+        raise InputError("`encoding` names no known encoding; try windows-1252, latin1, utf-16le or shift_jis")
     try:
         yield name
     except UnicodeError:
         raise InputError(
             f"the file is not {name} text; save it as UTF-8, or name the encoding of a state or table with "
-            "--encoding (windows-1252, for example)"
+            "`encoding` (windows-1252, for example)"
         ) from None
 
 
@@ -111,6 +113,6 @@ def _require_text(text: str) -> str:
     if controls > min(len(text) / 3, 4 + len(text) / 20):  # the 4 is for short texts, where one NUL is a large share
         raise InputError(
             "the file is full of NUL or other control characters, so it is not text, or is UTF-16 with no byte order "
-            "mark; save it as UTF-8, or give --encoding utf-16le"
+            "mark; save it as UTF-8, or give `encoding` utf-16le"
         )
     return text

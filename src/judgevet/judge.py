@@ -1,4 +1,7 @@
-"""The one path to a verdict: check the input, ask a provider, check its answers, apply the policy."""
+"""The one path to a verdict: check the input, ask a provider, check its answers, apply the policy.
+
+`batch` and `replay` take the same steps, with saved records between the last two.
+"""
 
 from typing import Any
 
@@ -6,9 +9,11 @@ from msgspec import Struct, to_builtins
 from msgspec.structs import asdict
 
 from judgevet.answers import Answer, SystemOneResponse, check_response
-from judgevet.media import ImageEvidence, call_port, check_evidence
+from judgevet.identity import Source
+from judgevet.items import Item
+from judgevet.media import ImageEvidence, check_evidence
 from judgevet.policy import Policy, PolicyReport, Result, ValidatedPolicy, evaluate_policy, validate_policy
-from judgevet.providers import AsyncSystemOnePort, SystemOnePort, identity_of, model_for
+from judgevet.providers.contract import AnyPort, AsyncSystemOnePort, Call, Provider, SystemOnePort, adapt
 from judgevet.questions import AnyQuestions, Question, as_questions, type_name
 from judgevet.state import State, require_content
 
@@ -29,7 +34,7 @@ class Judgment(Struct, frozen=True):
         return self.result == "pass"
 
     def to_json(self) -> dict[str, Any]:
-        """What `judgevet --json` prints."""
+        """The answers and the verdict as plain JSON values, as every interface gives them."""
         output = {
             "model": self.response.model,
             "usage": asdict(self.response.usage),
@@ -41,39 +46,49 @@ class Judgment(Struct, frozen=True):
 
 
 class Gate:
-    """Questions and a policy that were checked once, to judge any number of states."""
+    """`questions` and a `policy` that were checked once, to judge any number of states."""
 
     def __init__(self, questions: AnyQuestions, policy: Policy | ValidatedPolicy | None = None) -> None:
         self.questions: dict[str, Question] = as_questions(questions)
         self.policy = None if policy is None else validate_policy(policy, self.questions)
 
-    def check(self, state: State, evidence: ImageEvidence | None = None) -> None:
-        """Refuse what can be refused without a provider."""
-        require_content(state)
-        if evidence is not None:
-            check_evidence(evidence, self.questions)
-
-    def check_provider(self, port: object) -> None:
-        """Refuse a provider that the policy was not certified on, before it sees a state."""
-        if self.policy is not None and self.policy.policy.certificate is not None:
-            self.policy.policy.certificate.check_provider(identity_of(port))
-
     def judge(
-        self, port: SystemOnePort, state: State, *, model: str | None = None, evidence: ImageEvidence | None = None
+        self,
+        port: SystemOnePort | Provider,
+        state: State,
+        *,
+        model: str | None = None,
+        evidence: ImageEvidence | None = None,
     ) -> Judgment:
-        self.check(state, evidence)
-        self.check_provider(port)
-        return self.conclude(call_port(port, state, dict(self.questions), model_for(port, model), evidence))
+        """Ask `port` about `state` and any images in `evidence`. `model` is the provider's default if left out."""
+        return self._conclude(self._ask(port, Item(state, evidence), model))
 
     async def async_judge(
-        self, port: AsyncSystemOnePort, state: State, *, model: str | None = None, evidence: ImageEvidence | None = None
+        self,
+        port: AsyncSystemOnePort | Provider,
+        state: State,
+        *,
+        model: str | None = None,
+        evidence: ImageEvidence | None = None,
     ) -> Judgment:
-        self.check(state, evidence)
-        self.check_provider(port)
-        return self.conclude(await call_port(port, state, dict(self.questions), model_for(port, model), evidence))
+        """`judge`, with an async `port`."""
+        return self._conclude(await self._ask(port, Item(state, evidence), model))
 
-    def conclude(self, reply: object) -> Judgment:
-        """Check a provider's reply, and apply the policy to it."""
+    def check_certificate(self, source: Source | None = None, model: str | None = None) -> None:
+        """Refuse answers from a `source`, or a resolved `model`, that the policy was not certified on."""
+        if self.policy is not None:
+            self.policy.check_certificate(source, model)
+
+    def _ask(self, port: AnyPort, item: Item, model: str | None) -> Any:
+        require_content(item.state)
+        if item.evidence is not None:
+            check_evidence(item.evidence, self.questions)
+        provider = adapt(port)
+        if self.policy is not None and self.policy.is_certified:  # before a wrong provider sees the state
+            self.check_certificate(provider.identity.source)
+        return provider.ask(Call(item, dict(self.questions), model or provider.identity.model))
+
+    def _conclude(self, reply: object) -> Judgment:
         response = check_response(reply, self.questions)
         if self.policy is None:
             return Judgment(response)
@@ -89,7 +104,11 @@ def judge(
     model: str | None = None,
     evidence: ImageEvidence | None = None,
 ) -> Judgment:
-    """Judge one state. The result is true only when a policy passed; a failure of any kind raises."""
+    """Ask `port` the `questions` about `state` and any images in `evidence`, and apply `policy` to the answers.
+
+    `model` is the provider's default if left out. The result is true only when a policy passed, and a failure of any
+    kind raises a `JudgevetError`.
+    """
     return Gate(questions, policy).judge(port, state, model=model, evidence=evidence)
 
 
@@ -102,6 +121,7 @@ async def async_judge(
     model: str | None = None,
     evidence: ImageEvidence | None = None,
 ) -> Judgment:
+    """`judge`, with an async `port`."""
     return await Gate(questions, policy).async_judge(port, state, model=model, evidence=evidence)
 
 

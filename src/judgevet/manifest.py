@@ -7,7 +7,7 @@ from pathlib import Path
 
 from judgevet import limits
 from judgevet.documents import check_json, fields, load_json, members
-from judgevet.errors import InputError, located
+from judgevet.errors import ErrorKind, InputError, located
 from judgevet.files import PathLike, read_bytes, read_text
 from judgevet.media import SIGNATURES, ImageAttachment, ImageEvidence
 
@@ -39,7 +39,7 @@ def decode_image(text: str) -> bytes:
     except ValueError:
         raise InputError("is not base64") from None
     if len(data) > limits.IMAGE_BYTES:
-        raise InputError(f"is over the limit of {limits.size_text(limits.IMAGE_BYTES)}", kind="too_long")
+        raise InputError(f"is over the limit of {limits.size_text(limits.IMAGE_BYTES)}", kind=ErrorKind.TOO_LONG)
     return data
 
 
@@ -59,5 +59,5 @@ def _evidence(document: object, source: str, load: Callable[[str], bytes]) -> Im
             images.append(ImageAttachment(entry["id"], load(entry[source]), entry["media_type"]))
         if sum(len(image.data) for image in images) > limits.TOTAL_IMAGE_BYTES:
             limit = limits.size_text(limits.TOTAL_IMAGE_BYTES)
-            raise InputError(f"the images together are over the limit of {limit}", kind="too_long")
+            raise InputError(f"the images together are over the limit of {limit}", kind=ErrorKind.TOO_LONG)
     return ImageEvidence(images, members(manifest["by_question"], "by_question"), manifest.get("required", ()))

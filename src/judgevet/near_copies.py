@@ -1,6 +1,6 @@
 """Finding states that are near copies of each other, in time linear in their length.
 
-A copy is no new evidence, and a model that learnt one copy knows the answer to the others. Two states are near copies
+A copy proves nothing new, and a model that learnt one copy knows the answer to the others. Two states are near copies
 if their letters and digits are the same, or if most of their word pairs are: "Re: " in front of a message, or a form
 letter with another name in it. Wording that a large share of all the states has, such as a mail footer or the keys of
 an object, says nothing about copying and is not compared.
@@ -17,6 +17,7 @@ from itertools import chain, combinations, pairwise
 from typing import NamedTuple
 from zlib import crc32
 
+from judgevet.items import Item
 from judgevet.state import State
 
 SKETCH_SIZE = 64
@@ -37,14 +38,14 @@ class Sketch(NamedTuple):
     pairs: Sequence[int]
 
 
-def boilerplate_of(states: Iterable[tuple[str, State]], count: int) -> frozenset[int]:
-    """The word pairs that are too common to tell anything, among `count` states that come with their fingerprints."""
+def boilerplate_of(items: Iterable[Item], count: int) -> frozenset[int]:
+    """The word pairs that are too common to tell anything, among these `count` items."""
     distinct: set[int] = set()
     counts: Counter[int] = Counter()
-    for fingerprint, state in states:
+    for item in items:
         # A fingerprint is a random number, so this draws the same few hundred states in any order.
-        if int(fingerprint[:8], 16) * count < _BOILERPLATE_SAMPLE * 16**8:
-            words = _words(state)
+        if int(item.fingerprint[:8], 16) * count < _BOILERPLATE_SAMPLE * 16**8:
+            words = _words(item.state)
             if (text := hash(tuple(words))) not in distinct:
                 distinct.add(text)
                 counts.update(_pair_hashes(words))
@@ -52,14 +53,14 @@ def boilerplate_of(states: Iterable[tuple[str, State]], count: int) -> frozenset
     return frozenset(pair for pair, states_with_it in counts.items() if states_with_it > least)
 
 
-def sketches_of(states: Iterable[tuple[str, State]], boilerplate: frozenset[int]) -> dict[str, Sketch]:
-    """By the states' fingerprints."""
+def sketches_of(items: Iterable[Item], boilerplate: frozenset[int]) -> dict[str, Sketch]:
+    """By the items' fingerprints."""
     sketches: dict[str, Sketch] = {}
-    for fingerprint, state in states:
+    for item in items:
         if len(sketches) == MOST_STATES:
             break
-        if fingerprint not in sketches:
-            sketches[fingerprint] = sketch_of(state, boilerplate)
+        if item.fingerprint not in sketches:
+            sketches[item.fingerprint] = sketch_of(item.state, boilerplate)
     return sketches
 
 

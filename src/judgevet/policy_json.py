@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from judgevet.documents import check_json, encode, fields, load_json, members
-from judgevet.errors import InputError, PolicyDefinitionError
+from judgevet.errors import ErrorKind, InputError, PolicyDefinitionError
 from judgevet.policy import Certificate, ChoiceRule, In, NotIn, NoulRule, Policy, Rule, ScoreRule, ValidatedPolicy
 from judgevet.questions import Questions
 
@@ -16,7 +16,7 @@ FORMAT = 1
 
 _TOP = "the policy"
 _FLOORS = {"confidence": "min_confidence", "probability": "min_probability"}
-_BOUNDS = {"min": "minimum", "max": "maximum", "level": "level"}
+_THRESHOLDS = {"min": "minimum", "max": "maximum", "level": "level"}
 
 
 def parse_policy(text: str, questions: Questions) -> ValidatedPolicy:
@@ -72,8 +72,8 @@ def _certificate(value: object) -> Certificate | None:
         check_json(value, "certificate")
         return msgspec.json.decode(encode(value), type=Certificate)
     except (InputError, msgspec.DecodeError):
-        message = "certificate: is not as judgevet tune wrote it; tune again, or remove the certificate"
-        raise PolicyDefinitionError(message, kind="certificate") from None
+        message = "certificate: is not as tune wrote it; tune again, or remove the certificate"
+        raise PolicyDefinitionError(message, kind=ErrorKind.CERTIFICATE) from None
 
 
 def _rule(value: object, place: str) -> Rule:
@@ -103,10 +103,10 @@ def _predicate(name: str, value: object, place: str) -> Rule:
         if "choice" in predicate:
             return ChoiceRule(name, _labels(predicate["choice"], f"{place}.choice"), **floors)
         if "score" in predicate:
-            return ScoreRule(name, **_bounds(predicate["score"], f"{place}.score", _BOUNDS), **floors)
+            return ScoreRule(name, **_thresholds(predicate["score"], f"{place}.score", _THRESHOLDS), **floors)
         if floors:
-            raise InputError(f"{place}: a noul has no confidence or probability; bound it with min and max")
-        return NoulRule(name, **_bounds(predicate["noul"], f"{place}.noul", ("min", "max")))
+            raise InputError(f"{place}: a noul has no confidence or probability; limit it with min and max")
+        return NoulRule(name, **_thresholds(predicate["noul"], f"{place}.noul", ("min", "max")))
     except PolicyDefinitionError as error:
         raise InputError(f"{place}.{error}") from None
 
@@ -119,8 +119,8 @@ def _labels(value: Any, place: str) -> Any:
     return In(value["in"]) if "in" in value else NotIn(value["not_in"])
 
 
-def _bounds(value: object, place: str, allowed: Collection[str]) -> dict[str, Any]:
-    return {_BOUNDS[key]: bound for key, bound in _fields(value, place, (), allowed).items()}
+def _thresholds(value: object, place: str, allowed: Collection[str]) -> dict[str, Any]:
+    return {_THRESHOLDS[key]: number for key, number in _fields(value, place, (), allowed).items()}
 
 
 def _fields(value: object, place: str, required: Collection[str], optional: Collection[str] = ()) -> Mapping[str, Any]:
@@ -140,8 +140,8 @@ def _predicate_json(rule: Rule | None) -> dict[str, Any] | None:
         key: {"min": floor} for key, field in _FLOORS.items() if (floor := getattr(rule, field, None)) is not None
     }
     if not isinstance(rule, ChoiceRule):
-        bounds = _given({key: getattr(rule, field, None) for key, field in _BOUNDS.items()})
-        return {"noul" if isinstance(rule, NoulRule) else "score": bounds, **floors}
+        thresholds = _given({key: getattr(rule, field, None) for key, field in _THRESHOLDS.items()})
+        return {"noul" if isinstance(rule, NoulRule) else "score": thresholds, **floors}
     if isinstance(rule.choice, str):
         return {"choice": rule.choice, **floors}
     return {"choice": {"in" if isinstance(rule.choice, In) else "not_in": list(rule.choice.labels)}, **floors}

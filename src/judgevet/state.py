@@ -6,14 +6,13 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from judgevet.documents import check_json, encode, fingerprint, load_json
-from judgevet.errors import InputError
+from judgevet.documents import check_json, encode, load_json
+from judgevet.errors import ErrorKind, InputError
 
 State = str | dict[str, Any] | list[Any]
 StateFormat = Literal["text", "json"]
 _State = TypeVar("_State", bound=State)
 
-state_fingerprint = fingerprint
 _raw_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
@@ -28,7 +27,9 @@ def parse_state(text: str, form: StateFormat | None = None) -> State:
         check_state(state)
     except InputError as error:
         # Any JSON reader would drop one value of a repeated key. As text, the model sees both.
-        if error.kind == "repeated_key" or (form is None and error.kind not in ("too_deep", "too_long")):
+        if error.kind == ErrorKind.REPEATED_KEY or (
+            form is None and error.kind not in (ErrorKind.TOO_DEEP, ErrorKind.TOO_LONG)
+        ):
             return text
         raise
     return state

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgevet import Noul
-from judgevet.adapters.outbound.local.claims import noul_claims, prose
+from judgevet.local.prose import prose
+from judgevet.local.zero_shot.claims import noul_claims
 
 STATEMENTS = {
     "Is this spam?": "This is spam.",

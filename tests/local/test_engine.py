@@ -6,11 +6,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgevet.adapters.outbound.local.runtime import encoder
-from judgevet.adapters.outbound.local.store import ENTAILMENT, MINILM
-from judgevet.adapters.outbound.local.texts import Texts
-from judgevet.adapters.outbound.local.windows import split_windows
 from judgevet.documents import fingerprint
+from judgevet.local.engine.models import ENTAILMENT, MINILM
+from judgevet.local.engine.runtime import encoder
+from judgevet.local.texts import Texts
+from judgevet.local.windows import split_windows
 
 # Over 400 tokens, which reaches the distances that DeBERTa puts in logarithmic buckets.
 LONG = " ".join(f"Item {n} was packed and sent." for n in range(60)) + " Sadly the vase arrived in pieces."

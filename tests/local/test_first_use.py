@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import hf_hub_download
 
-from judgevet.adapters.outbound.local.store import MINILM
+from judgevet.local.engine.models import MINILM
 from tests.local.rows import QUESTIONS, STORED_MODEL
 from tests.support import failure, judgevet, running, wait_until, write
 

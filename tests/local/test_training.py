@@ -10,8 +10,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from judgevet import JudgevetError, NoulAnswer
-from judgevet.adapters.outbound.local import ridge
-from judgevet.local import LocalProvider, train
+from judgevet.local import LocalProvider, ridge, train
 from judgevet.policy_json import policy_from_json
 from judgevet.tuning import tune
 from tests.local.rows import BLAME, FOREIGN, LIKED, PRAISE, QUESTIONS, STORED_MODEL, reviews, tickets
@@ -117,7 +116,8 @@ def test_the_printed_commands_certify_a_policy_that_retraining_makes_stale(folde
 
     earlier = retrained["earlier_model"]
     assert judgevet(*gate, f"--model={earlier}", "Hello, I was charged twice. Fix it right now!").returncode == 0
-    assert Path(earlier, "holdout.jsonl").exists()
+    again = judgevet("tune", f"{earlier}/holdout.jsonl", "--policy=policy.json", "--max-error=0.5", "--output=2.json")
+    assert shlex.split(again.stdout.splitlines()[-1])[-2:] == ["--model", earlier]
     assert {path.stat().st_mode & 0o777 for path in Path("my model").rglob("*.safetensors")} == {0o600}
 
 

@@ -1,13 +1,17 @@
-"""Rows in, records out; and any policy replayed on those records."""
+"""Rows in, records out; and any policy replayed on those records.
 
-from judgevet.batch.exports import Export
-from judgevet.batch.records import Records
-from judgevet.batch.replaying import async_replay, replay, replay_rows
-from judgevet.batch.rows import Row, checked_rows
-from judgevet.batch.run import Plan, async_run_batch, plan_batch, run_batch
-from judgevet.batch.scoring import RowResult
-from judgevet.batch.sources import read_files, read_rows
-from judgevet.batch.summary import Summary
+This package runs a batch. It is also where users find what a batch takes and gives, from `datasets` and `records`.
+"""
+
+from judgevet.batch.api import async_run_batch, run_batch
+from judgevet.batch.plan import Plan, plan_batch
+from judgevet.datasets.rows import Row, checked_rows
+from judgevet.datasets.sources import read_files, read_rows
+from judgevet.records.exports import Export
+from judgevet.records.format import Records
+from judgevet.records.replaying import async_replay, replay, replay_rows
+from judgevet.records.scoring import RowResult
+from judgevet.records.summary import Summary
 
 __all__ = [
     "Export",

@@ -2,40 +2,54 @@
 
 import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+from msgspec.structs import replace
 
 from judgevet.answers import SystemOneResponse
-from judgevet.errors import JevServiceError, JudgevetError, ProviderUnavailableError, needs_extra
+from judgevet.errors import ErrorKind, JevServiceError, JudgevetError, ProviderUnavailableError, needs_extra
 from judgevet.identity import ProviderIdentity
-from judgevet.providers import (
-    BatchPort,
-    ProviderFactory,
-    Reply,
-    ask_many,
-    batch_size_of,
-    identity_of,
-    model_for,
-    provider_scope,
-)
+from judgevet.items import Item
+from judgevet.media import NO_IMAGES, check_capabilities
+from judgevet.providers.asking import ask_many
+from judgevet.providers.assembly import OpenGuards, ProviderPlan
+from judgevet.providers.contract import AnyPort, Call, Provider, Reply, adapt
+from judgevet.providers.ports import ProviderPort
+from judgevet.providers.retry import caller_retries, retried_by_caller
+from judgevet.providers.scope import provider_scope
 from judgevet.questions import Questions
 from judgevet.state import State
 
 _REQUESTS_A_TASK = 8
 _WAIT_SECONDS = 30
 
+_Factory = Callable[[], AbstractContextManager[AnyPort]]
+
+
+class _OnWorker(NamedTuple):
+    """`turns` bounds the calls, since a worker runs several tasks at once, which its provider may not bear."""
+
+    provider: Provider
+    turns: threading.Semaphore
+    scope: ExitStack
+
+
 # On a worker: the providers that are open, by the run that they serve.
-_open: dict[str, tuple[Any, threading.Semaphore, ExitStack]] = {}
+_open: dict[str, _OnWorker] = {}
 _opening = threading.Lock()
 
 
-class ClusterPort:
-    """Each worker opens `factory`'s provider once. `concurrency` is the number of states in flight over all of them."""
+class ClusterPort(ProviderPort):
+    """A provider on the Dask cluster at `address`, each of whose workers opens `factory`'s provider once.
 
-    def __init__(self, address: str, factory: ProviderFactory, *, concurrency: int | None = None) -> None:
+    `concurrency` is the number of states in flight over all of them.
+    """
+
+    def __init__(self, address: str, factory: _Factory, *, concurrency: int | None = None) -> None:
         with needs_extra("cluster"):
             from distributed import Client
 
@@ -43,19 +57,27 @@ class ClusterPort:
         try:
             self._client: Any = Client(address, timeout=_WAIT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError):
-            raise ProviderUnavailableError("--scheduler: cannot reach a Dask scheduler at that address") from None
+            raise ProviderUnavailableError("`address`: cannot reach a Dask scheduler there") from None
         try:
             self._client.wait_for_workers(1, timeout=_WAIT_SECONDS)
-            self.default_model, self.identity, self.cache_identity, batch_size, each = self._call(_describe)
+            identity, batch_size, each = self._on_a_worker(_describe)
         except TimeoutError:
             self.close()
-            raise ProviderUnavailableError("--scheduler: the cluster has no workers") from None
+            raise ProviderUnavailableError("`address`: the cluster has no workers") from None
         except BaseException:
             self.close()
             raise
         workers = len(self._client.nthreads())  # type: ignore[no-untyped-call]
-        self.concurrency = concurrency or workers * (2 * batch_size if batch_size else each)
-        self.batch_size = batch_size or max(1, min(_REQUESTS_A_TASK, each, self.concurrency // workers))
+        concurrency = concurrency or workers * (2 * batch_size if batch_size else each)
+        provider = Provider(
+            identity=identity,
+            ask=self._ask_one,
+            capabilities=lambda model: NO_IMAGES,
+            ask_batch=self._ask_batch,
+            batch_size=batch_size or max(1, min(_REQUESTS_A_TASK, each, concurrency // workers)),
+            concurrency=concurrency,
+        )
+        super().__init__(provider)
 
     def __enter__(self) -> Self:
         return self
@@ -69,61 +91,78 @@ class ClusterPort:
                 self._client.run(_release, self._run[0], on_error="ignore")
         self._client.close()
 
-    def system_one(self, state: State, questions: Questions, model: str) -> SystemOneResponse:
-        (reply,) = self.system_one_batch([state], questions, model)
+    def _ask_one(self, call: Call) -> SystemOneResponse:
+        if call.item.evidence is not None and call.item.has_images:
+            check_capabilities(call.item.evidence, NO_IMAGES)
+        (reply,) = self._ask_batch([call.item.state], call.questions, call.model)
         if isinstance(reply, JudgevetError):
             raise reply
         return reply
 
-    def system_one_batch(self, states: Sequence[State], questions: Questions, model: str) -> Sequence[Reply]:
-        replies: list[Reply] = self._call(_ask, states, questions, model)
+    def _ask_batch(self, states: Sequence[State], questions: Questions, model: str) -> list[Reply]:
+        replies: list[Reply] = self._on_a_worker(_ask, states, questions, model, caller_retries.get())
         return replies
 
-    def _call(self, function: Any, *arguments: object) -> Any:
+    def _on_a_worker(self, function: Any, *arguments: object) -> Any:
         from distributed import KilledWorker
 
         try:
             # Bound up in a partial, so that Dask does not search the states for tasks or keys of its own.
             return self._client.submit(partial(function, *self._run, *arguments), pure=False).result()
         except KilledWorker:
-            raise JevServiceError("workers kept dying on these rows", kind="connection") from None
+            raise JevServiceError("workers kept dying on these rows", kind=ErrorKind.CONNECTION) from None
         except (CancelledError, ConnectionError):
-            raise ProviderUnavailableError("--scheduler: lost the cluster; run the same command to resume") from None
+            raise ProviderUnavailableError("`address`: lost the cluster; run the same batch to resume") from None
 
 
-def _provider(run: str, factory: ProviderFactory) -> tuple[Any, threading.Semaphore]:
+@contextmanager
+def open_on_cluster(plan: ProviderPlan, address: str, concurrency: int | None) -> Iterator[Provider]:
+    """The plan's provider on the workers, with its cache, audit log and spend cap on this machine."""
+    with ExitStack() as stack:
+        guards = OpenGuards(plan.guards, stack)
+        if plan.application:
+            lent = partial(provider_scope, port=stack.enter_context(plan.application()))
+            on_workers = ProviderPlan(plan.settings, application=lent)
+        else:
+            # Where the states go, and to which model, is decided here and not by each worker's environment.
+            preview, settings = plan.preview(), plan.settings
+            on_workers = ProviderPlan(
+                replace(settings, base_url=preview.url, model=preview.model) if preview.url else settings
+            )
+        yield guards.around(
+            stack.enter_context(ClusterPort(address, on_workers.open, concurrency=concurrency)).provider
+        )
+
+
+def _opened(run: str, factory: _Factory) -> _OnWorker:
     with _opening:
         if run not in _open:
             scope = ExitStack()
-            port = scope.enter_context(provider_scope(factory=factory))
-            _open[run] = port, threading.Semaphore(getattr(port, "concurrency", 1)), scope
-        return _open[run][:2]
+            provider = adapt(scope.enter_context(factory()))
+            _open[run] = _OnWorker(provider, threading.Semaphore(provider.concurrency or 1), scope)
+        return _open[run]
 
 
 def _release(run: str) -> None:
     if run in _open:
-        _open.pop(run)[2].close()
+        _open.pop(run).scope.close()
 
 
-def _describe(run: str, factory: ProviderFactory) -> tuple[str, ProviderIdentity, str, int, int]:
-    port, _ = _provider(run, factory)
-    return (
-        model_for(port, None),
-        identity_of(port),
-        getattr(port, "cache_identity", ""),
-        batch_size_of(port),
-        getattr(port, "concurrency", 1),
-    )
+def _describe(run: str, factory: _Factory) -> tuple[ProviderIdentity, int | None, int]:
+    provider = _opened(run, factory).provider
+    return provider.identity, provider.batch_size if provider.ask_batch else None, provider.concurrency or 1
 
 
-def _ask(run: str, factory: ProviderFactory, states: Sequence[State], questions: Questions, model: str) -> list[Reply]:
-    port, turns = _provider(run, factory)
+def _ask(
+    run: str, factory: _Factory, states: Sequence[State], questions: Questions, model: str, retried: bool
+) -> list[Reply]:
+    provider, turns, _ = _opened(run, factory)
 
     def ask(some: Sequence[State]) -> list[Reply]:
-        with turns:  # a worker runs several tasks at once, which its provider may not bear
-            return ask_many(port, some, questions, model)
+        with turns, retried_by_caller(retried):
+            return ask_many(provider, list(map(Item, some)), questions, model)
 
-    if isinstance(port, BatchPort):
+    if provider.ask_batch is not None:
         return ask(states)
     with ThreadPoolExecutor(len(states)) as threads:
         return [reply for (reply,) in threads.map(ask, ([state] for state in states))]

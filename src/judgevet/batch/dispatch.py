@@ -6,28 +6,21 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from itertools import islice
-from typing import Any
 
 from msgspec import Struct
 
 from judgevet import limits
-from judgevet.answers import check_response
-from judgevet.errors import JudgevetError, UsageError, declared
-from judgevet.providers import Reply, ask_many, batch_size_of, is_async
-from judgevet.providers.retry import RetryPolicy
+from judgevet.errors import ErrorKind, JudgevetError, Reach, UsageError
+from judgevet.items import Item
+from judgevet.providers.asking import ask_many, async_ask_many
+from judgevet.providers.contract import Provider, Reply
+from judgevet.providers.retry import RetryPolicy, retried_by_caller
 from judgevet.questions import Questions
-from judgevet.state import State
 
 BATCH_RETRY = RetryPolicy(max_attempts=6)
 
-# These would hit every row.
-_FATAL_KINDS = {
-    *("auth", "billing", "spend_cap", "endpoint", "tls", "unreachable", "unavailable"),
-    *("capability", "configuration", "usage", "missing_extra", "output", "question_changed"),
-}
-# These are about the one state, however many rows in a row have them.
-_ROW_KINDS = {"input", "too_long", "too_deep", "blocked", "windows_disagree"}
 _FAILURES_IN_A_ROW = 50
 _EXCUSED_RATE_LIMITS = 50
 _FIRST_BATCH = 8
@@ -39,8 +32,7 @@ class Job(Struct, gc=False):
     """`failed_before` keeps rows that always fail from stopping every later run."""
 
     id: str | int | None
-    state: State
-    fingerprint: str
+    item: Item
     failed_before: bool
 
 
@@ -87,21 +79,20 @@ class Throttle:
 class Dispatcher:
     def __init__(
         self,
-        port: Any,
+        provider: Provider,
         questions: Questions,
-        model: str,
         concurrency: int | None,
         rate: float | None,
         retry: RetryPolicy,
     ) -> None:
         if concurrency is not None and not 1 <= concurrency <= limits.CONCURRENCY:
-            raise UsageError(f"--concurrency must be from 1 to {limits.CONCURRENCY}")
+            raise UsageError(f"`concurrency` must be from 1 to {limits.CONCURRENCY}")
         if rate is not None and not rate > 0:
-            raise UsageError("--rate must be above 0")
+            raise UsageError("`rate` must be above 0")
         self.asked = 0
-        self._port, self._questions, self._model, self._retry = port, questions, model, retry
-        self._batch_size: int = batch_size_of(port) or 1
-        self._lanes: int = max(1, (concurrency or getattr(port, "concurrency", 1)) // self._batch_size)
+        self._provider, self._questions, self._retry = provider, questions, retry
+        self._batch_size = provider.batch_size
+        self._lanes = max(1, (concurrency or provider.concurrency or 1) // self._batch_size)
         self._throttle = Throttle(self._lanes, rate)
         self._successes = self._failures_in_a_row = 0
         self._failure: JudgevetError | None = None
@@ -121,7 +112,8 @@ class Dispatcher:
                 quick = time.monotonic() - began < _BATCH_SECONDS
                 size = min(self._batch_size, 2 * size if quick else max(_FIRST_BATCH, size // 2))
 
-        lanes = [asyncio.create_task(lane()) for _ in range(self._lanes)]
+        with retried_by_caller():
+            lanes = [asyncio.create_task(lane()) for _ in range(self._lanes)]
         try:
             await asyncio.gather(*lanes)
         finally:
@@ -131,28 +123,25 @@ class Dispatcher:
         if self._failure is not None:
             raise self._failure
 
-    def _asker(self, threads: ThreadPoolExecutor | None) -> Callable[[list[State]], Awaitable[Sequence[Reply]]]:
-        port, questions, model = self._port, self._questions, self._model
+    def _asker(self, threads: ThreadPoolExecutor | None) -> Callable[[list[Item]], Awaitable[Sequence[Reply]]]:
+        provider, questions, model = self._provider, self._questions, self._provider.identity.model
 
-        async def ask_async(states: list[State]) -> Sequence[Reply]:
-            try:
-                return [check_response(await port.system_one(states[0], questions, model), questions)]
-            except (Exception, SystemExit) as error:
-                return [declared(error)]
-
-        async def ask_sync(states: list[State]) -> Sequence[Reply]:
+        async def ask(items: list[Item]) -> Sequence[Reply]:
+            if provider.is_async:
+                return await async_ask_many(provider, items, questions, model)
             if threads is not None:
-                return await asyncio.wrap_future(threads.submit(ask_many, port, states, questions, model))
+                asked = threads.submit(copy_context().run, ask_many, provider, items, questions, model)
+                return await asyncio.wrap_future(asked)
             # A provider that takes one call at a time may be tied to its thread. The pause lets Ctrl-C in.
             await asyncio.sleep(0)
-            return ask_many(port, states, questions, model)
+            return ask_many(provider, items, questions, model)
 
-        return ask_async if is_async(port) else ask_sync
+        return ask
 
     async def _settle(
         self,
         batch: list[Job],
-        ask: Callable[[list[State]], Awaitable[Sequence[Reply]]],
+        ask: Callable[[list[Item]], Awaitable[Sequence[Reply]]],
         deliver: Callable[[Job, Reply], None],
     ) -> None:
         attempts = excused = 0
@@ -162,9 +151,9 @@ class Dispatcher:
             try:
                 if self._failure is not None:
                     return
-                replies = await ask([job.state for job in batch])
+                replies = await ask([job.item for job in batch])
                 attempts += 1
-                if any(isinstance(reply, JudgevetError) and reply.kind == "rate_limit" for reply in replies):
+                if any(isinstance(reply, JudgevetError) and reply.kind == ErrorKind.RATE_LIMIT for reply in replies):
                     self._throttle.cut(began)
                     # While other rows get through, a rate limit is a queue, not a failure of this row.
                     if self._successes > successes and attempts > 2 and excused < _EXCUSED_RATE_LIMITS:
@@ -191,9 +180,9 @@ class Dispatcher:
                 if wait > _LONGEST_WAIT:
                     raise _stopping(reply, f"the service asks for a wait of {wait / 60:.0f} minutes")
                 return wait
-            elif reply.kind in _FATAL_KINDS:
+            elif reply.kind.ends is Reach.RUN:
                 raise reply
-            elif reply.kind not in _ROW_KINDS and not job.failed_before:
+            elif reply.kind.ends is Reach.ROW_OR_RUN and not job.failed_before:
                 self._failures_in_a_row += 1
             self.asked += 1
             deliver(job, reply)
@@ -206,4 +195,4 @@ class Dispatcher:
 
 
 def _stopping(last: JudgevetError, reason: str) -> JudgevetError:
-    return JudgevetError(f"stopped, since {reason}: {last}; run the same command again to resume", kind=last.kind)
+    return JudgevetError(f"stopped, since {reason}: {last}; run the same batch again to resume", kind=last.kind)

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from judgevet.batch.rows import Row
+from judgevet.datasets.rows import Row
 from judgevet.errors import InputError, writing
+from judgevet.items import Item
 from judgevet.near_copies import boilerplate_of, families_of, sketches_of
-from judgevet.state import State, state_fingerprint
 
 _PARCEL_ROWS = 16
 
@@ -19,7 +19,7 @@ class Spool:
 
     def __init__(self, folder: Path | None) -> None:
         self.rows = self._labelled_rows = 0
-        self._parcel: list[tuple[str, Row]] = []
+        self._parcel: list[Row] = []
         with writing("a scratch copy of the input"):
             self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by close)
         self._parcels = 0
@@ -29,7 +29,8 @@ class Spool:
             self._file.close()
 
     def add(self, row: Row) -> None:
-        self._parcel.append((state_fingerprint(row.state), row))
+        row.item.fingerprint  # noqa: B018 (worked out once, and stored with the row)
+        self._parcel.append(row)
         self.rows += 1
         if row.expected:
             self._labelled_rows += 1
@@ -51,14 +52,13 @@ class Spool:
         """What each labelled state shares with its near copies, if it has any. Only labelled rows can be tuned on."""
         if not self._labelled_rows:
             return {}
-        boilerplate = boilerplate_of(self._labelled_states(), self._labelled_rows)
-        return families_of(sketches_of(self._labelled_states(), boilerplate))
+        boilerplate = boilerplate_of(self._labelled_items(), self._labelled_rows)
+        return families_of(sketches_of(self._labelled_items(), boilerplate))
 
-    def _labelled_states(self) -> Iterator[tuple[str, State]]:
-        return ((fingerprint, row.state) for fingerprint, row in self if row.expected and row.error is None)
+    def _labelled_items(self) -> Iterator[Item]:
+        return (row.item for row in self if row.expected and row.error is None)
 
-    def __iter__(self) -> Iterator[tuple[str, Row]]:
-        """Each row with its state's fingerprint."""
+    def __iter__(self) -> Iterator[Row]:
         self._file.seek(0)
         for _ in range(self._parcels):
             yield from pickle.load(self._file)

@@ -1,4 +1,4 @@
-"""What `judgevet tune` proved about a policy, and the conditions under which that holds."""
+"""What `tune` proved about a policy, and the conditions under which that holds."""
 
 import math
 from collections.abc import Mapping
@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from judgevet.documents import fingerprint
-from judgevet.errors import PolicyAnswerError, PolicyDefinitionError
-from judgevet.identity import ProviderIdentity, names_its_weights
+from judgevet.errors import ErrorKind, PolicyAnswerError, PolicyDefinitionError
+from judgevet.identity import Source, names_its_weights
 
 Bound = Literal["error", "miss", "leak"]
 _Share = Annotated[float, Meta(gt=0, lt=1)]
 _Count = Annotated[int, Meta(ge=0, le=10**9)]
-STALE = "its error bound no longer holds; run judgevet tune again, or remove the certificate"
+STALE = "its error bound no longer holds; tune again, or remove the certificate"
 
 # The mistakes that each bound is about, and the rows that they are counted among.
 _COUNTS: dict[Bound, tuple[str, str]] = {
@@ -50,7 +50,7 @@ class Certificate(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_
 
     def __post_init__(self) -> None:
         if "error" not in self.bounds:
-            raise PolicyDefinitionError("certificate: it has no error bound", kind="certificate")
+            raise PolicyDefinitionError("certificate: it has no error bound", kind=ErrorKind.CERTIFICATE)
 
     def check_claims(self, *, can_fail: bool) -> None:
         """Refuse a bound that was edited. Under a policy that cannot fail a row, any bound on misses is true."""
@@ -59,28 +59,22 @@ class Certificate(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_
             if (can_fail or name != "miss") and not _could_prove(mistakes, rows, bound, 1 - self.confidence):
                 raise _edited(f"its counts do not support its {name} bound at its confidence")
         if self.fingerprints.claims not in (None, claims_fingerprint(self.confidence, self.bounds, self.counts)):
-            raise _edited("its bounds, confidence or counts are not those that judgevet tune wrote")
+            raise _edited("its bounds, confidence or counts are not those that tune wrote")
 
-    def check_model(self, model: str | None) -> None:
-        if model is None:
-            raise PolicyAnswerError(
-                "the policy is certified for one model; pass model=response.model to evaluate_policy",
-                kind="certificate",
-            )
-        if model != self.model:
+    def check_answerer(self, source: Source | None, model: str | None) -> None:
+        """Refuse another provider or another resolved model. Either may not be known yet."""
+        if model is not None and model != self.model:
             raise PolicyAnswerError(
                 f"the answers come from {model!r}, but the policy was certified for another model. "
-                f"Give --model the certificate's model, or its folder; with this one, {STALE}",
-                kind="certificate",
+                f"Set `model` to the certificate's model, or its folder; with this one, {STALE}",
+                kind=ErrorKind.CERTIFICATE,
             )
-
-    def check_provider(self, identity: ProviderIdentity) -> None:
-        certified = ProviderIdentity(self.provider, self.endpoint, settings=self.settings)
-        if not names_its_weights(self.model) and not certified.is_same_source(identity):
+        certified = Source(self.provider, self.endpoint, self.settings)
+        if source is not None and not names_its_weights(self.model) and not certified.matches(source):
             raise PolicyAnswerError(
-                f"the policy was certified on another provider than {identity}, where the same name may mean another "
-                f"model. Use the certificate's provider and endpoint; with this one, {STALE}",
-                kind="certificate",
+                f"the policy was certified on another provider than {source}, where the same name may mean another "
+                f"model. Use the certificate's `provider` and `base_url`; with this one, {STALE}",
+                kind=ErrorKind.CERTIFICATE,
             )
 
 
@@ -103,5 +97,5 @@ def _could_prove(mistakes: int, rows: int, bound: float, risk: float) -> bool:
 
 
 def _edited(fault: str) -> PolicyDefinitionError:
-    message = f"certificate: {fault}; run judgevet tune again, or remove the certificate"
-    return PolicyDefinitionError(message, kind="certificate")
+    message = f"certificate: {fault}; tune again, or remove the certificate"
+    return PolicyDefinitionError(message, kind=ErrorKind.CERTIFICATE)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import partial
-from itertools import count
 from operator import attrgetter, eq, ge, le
 from typing import Any
 
@@ -20,15 +19,21 @@ class Clause(Struct, frozen=True):
     read: Callable[[Any], Any]
     holds: Callable[[Any], bool]
     requirement: str
-    bound: float | None = None
+    threshold: float | None = None
     quote: str = ""
 
     def shown(self, value: Any) -> Any:
-        """For people: few digits, but enough to stay on the value's own side of the bound. 0.7996 is never 0.8."""
-        if (bound := self.bound) is None:
+        """For people: few digits, but enough to stay on the value's own side of the threshold. 0.7996 is never 0.8."""
+        if (threshold := self.threshold) is None:
             return f"{self.quote}{value}{self.quote}"
-        near = (round(value, digits) for digits in count(3))
-        return next(n for n in near if (n > bound, n < bound) == (value > bound, value < bound))
+        digits = 3
+        while _side(round(value, digits), threshold) != _side(value, threshold):
+            digits += 1
+        return round(value, digits)
+
+
+def _side(value: float, threshold: float) -> str:
+    return "above" if value > threshold else "below" if value < threshold else "on"
 
 
 def clauses_of(rule: Rule) -> tuple[Clause, ...]:
@@ -68,13 +73,13 @@ def _clauses(rule: Rule) -> Iterator[Clause]:
         yield Clause("score level", likeliest_level, partial(eq, rule.level), f"== {rule.level}")
     else:
         measure = "noul" if isinstance(rule, NoulRule) else "score"
-        yield from _bounds(measure, attrgetter(measure), rule.minimum, rule.maximum)
+        yield from _thresholds(measure, attrgetter(measure), rule.minimum, rule.maximum)
     if not isinstance(rule, NoulRule):
-        yield from _bounds("confidence", attrgetter("confidence"), rule.min_confidence)
-        yield from _bounds("probability", partial(probability, rule), rule.min_probability)
+        yield from _thresholds("confidence", attrgetter("confidence"), rule.min_confidence)
+        yield from _thresholds("probability", partial(probability, rule), rule.min_probability)
 
 
-def _bounds(
+def _thresholds(
     measure: str, read: Callable[[Any], Any], least: float | None, most: float | None = None
 ) -> Iterator[Clause]:
     if least is not None:

@@ -6,9 +6,9 @@ from typing import Any, Literal, get_args
 from msgspec import Struct
 
 from judgevet.answers import Answer, misfit, no_verdict
-from judgevet.errors import PolicyAnswerError, PolicyDefinitionError
+from judgevet.errors import ErrorKind, PolicyAnswerError, PolicyDefinitionError
 from judgevet.policy.clauses import Clause
-from judgevet.policy.validation import BoundRule, ValidatedPolicy
+from judgevet.policy.validation import ValidatedPolicy, ValidatedRule
 
 Result = Literal["pass", "review", "fail"]
 _GRAVITY = get_args(Result)
@@ -59,26 +59,29 @@ def overall(outcomes: Iterable[Result]) -> Result:
 def evaluate_policy(
     policy: ValidatedPolicy, answers: Mapping[str, Answer], *, model: str | None = None
 ) -> PolicyReport:
-    """Apply every rule. A certified policy also needs `model`, the resolved model that gave the answers."""
+    """Apply every rule to `answers`, by question id. A certified `policy` needs `model`, the one that gave them."""
     if not isinstance(policy, ValidatedPolicy):
         raise PolicyDefinitionError("the policy is not validated; call validate_policy(policy, questions) first")
     if policy._policy.certificate is not None:
-        policy._policy.certificate.check_model(model)
+        if model is None:
+            message = "the policy is certified for one model; pass model=response.model to evaluate_policy"
+            raise PolicyAnswerError(message, kind=ErrorKind.CERTIFICATE)
+        policy.check_certificate(None, model)
     reports: tuple[RuleReport, ...] = ()
-    for bound in policy._bound:
-        reports += (evaluate_rule(bound, answers.get(bound.name)),)
+    for checked in policy._validated:
+        reports += (evaluate_rule(checked, answers.get(checked.name)),)
     return PolicyReport(reports)
 
 
-def evaluate_rule(bound: BoundRule, answer: Answer | None, explain: bool = True) -> RuleReport:
+def evaluate_rule(checked: ValidatedRule, answer: Answer | None, explain: bool = True) -> RuleReport:
     """Putting numbers into words takes longer than comparing them, so a caller that only counts may go without."""
-    name = bound.name
-    if fault := misfit(bound.question, answer):
+    name = checked.name
+    if fault := misfit(checked.question, answer):
         raise PolicyAnswerError(no_verdict(name, fault))
-    passed, detail = _compare(bound.clauses, answer, name, explain, "pass")
-    if bound.review_clauses is None:
+    passed, detail = _compare(checked.clauses, answer, name, explain, "pass")
+    if checked.review_clauses is None:
         return RuleReport(name, passed, detail)
-    reviewable, review_detail = _compare(bound.review_clauses, answer, name, explain, "review")
+    reviewable, review_detail = _compare(checked.review_clauses, answer, name, explain, "review")
     if passed:
         return RuleReport(name, True, detail, "pass")
     return RuleReport(name, False, f"{detail}; review: {review_detail}", "review" if reviewable else "fail")
@@ -99,4 +102,6 @@ def _compare(clauses: tuple[Clause, ...], answer: object, name: str, explain: bo
         if explain:
             detail = f"{detail}{joint}{clause.measure} {clause.quote}{value}{clause.quote} {clause.requirement}"
             joint = " and "
-    return met, detail and f"{detail} -> {success if met else 'fail'}"
+    if not explain:
+        return met, ""
+    return met, f"{detail} -> {success if met else 'fail'}"

@@ -127,24 +127,24 @@ def _check_rule(rule: Rule) -> None:
 
 
 def _settle_range(rule: NoulRule | ScoreRule, place: str, most: float) -> None:
-    _settle_bound(rule, "minimum", f"{place}.min", most)
-    _settle_bound(rule, "maximum", f"{place}.max", most)
+    _settle_threshold(rule, "minimum", f"{place}.min", most)
+    _settle_threshold(rule, "maximum", f"{place}.max", most)
     if rule.minimum is None and rule.maximum is None:
-        raise PolicyDefinitionError(f"{place}: needs a bound; give min, max or both")
+        raise PolicyDefinitionError(f"{place}: needs a threshold; give min, max or both")
     if rule.minimum is not None and rule.maximum is not None and rule.minimum > rule.maximum:
         raise PolicyDefinitionError(f"{place}: min is above max, so nothing could pass")
 
 
 def _settle_floors(rule: ChoiceRule | ScoreRule) -> None:
-    _settle_bound(rule, "min_confidence", "confidence.min", 1.0)
-    _settle_bound(rule, "min_probability", "probability.min", 1.0)
+    _settle_threshold(rule, "min_confidence", "confidence.min", 1.0)
+    _settle_threshold(rule, "min_probability", "probability.min", 1.0)
 
 
-def _settle_bound(rule: Rule, field: str, place: str, most: float) -> None:
-    bound: Any = getattr(rule, field)
-    if bound is None:
+def _settle_threshold(rule: Rule, field: str, place: str, most: float) -> None:
+    threshold: Any = getattr(rule, field)
+    if threshold is None:
         return
-    if isinstance(bound, bool) or not isinstance(bound, int | float) or not 0 <= bound <= most:
+    if isinstance(threshold, bool) or not isinstance(threshold, int | float) or not 0 <= threshold <= most:
         span = "between 0 and 1" if most == 1 else "from 0 up"
         raise PolicyDefinitionError(f"{place}: must be a finite number {span}, without quotes")
-    force_setattr(rule, field, float(bound))
+    force_setattr(rule, field, float(threshold))

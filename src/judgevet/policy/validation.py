@@ -7,14 +7,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from judgevet.documents import fingerprint, suggestion
-from judgevet.errors import PolicyDefinitionError
+from judgevet.errors import ErrorKind, PolicyDefinitionError
+from judgevet.identity import Source
 from judgevet.policy.certificate import STALE, Certificate
 from judgevet.policy.clauses import Clause, clauses_of, requirements
 from judgevet.policy.rules import ChoiceRule, NoulRule, Policy, Rule, ScoreRule
 from judgevet.questions import Choice, Noul, Question, Questions, Score, type_name
 
 
-class BoundRule(Struct, frozen=True):
+class ValidatedRule(Struct, frozen=True):
     """A rule, ready to apply, with its own copy of the question's labels or levels."""
 
     name: str
@@ -27,13 +28,15 @@ class BoundRule(Struct, frozen=True):
 class ValidatedPolicy:
     """A policy that fits its questions. Later changes to their labels or levels do not reach it."""
 
-    __slots__ = ("_bound", "_policy")
+    __slots__ = ("_policy", "_validated")
 
     def __init__(self, policy: Policy, questions: Questions) -> None:
         if not isinstance(policy, Policy):
             raise PolicyDefinitionError("expected a Policy; for JSON text, use judgevet.policy_json.parse_policy")
         self._policy = policy
-        self._bound = tuple(_bind(rule, f"rules[{index}]", questions) for index, rule in enumerate(policy.rules))
+        self._validated = tuple(
+            _validated_rule(rule, f"rules[{index}]", questions) for index, rule in enumerate(policy.rules)
+        )
         if policy.certificate is not None:
             _check_certificate(policy.certificate, policy.rules, questions)
 
@@ -46,8 +49,17 @@ class ValidatedPolicy:
         return self._policy.rules
 
     @property
-    def bound_rules(self) -> tuple[BoundRule, ...]:
-        return self._bound
+    def validated_rules(self) -> tuple[ValidatedRule, ...]:
+        return self._validated
+
+    @property
+    def is_certified(self) -> bool:
+        return self._policy.certificate is not None
+
+    def check_certificate(self, source: Source | None, model: str | None) -> None:
+        """The one check that answers come from where the certificate's did. Pass None for what is not known yet."""
+        if self._policy.certificate is not None:
+            self._policy.certificate.check_answerer(source, model)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ValidatedPolicy) and self._identity() == other._identity()
@@ -59,7 +71,7 @@ class ValidatedPolicy:
         return f"ValidatedPolicy({self._policy!r})"
 
     def _identity(self) -> object:
-        return self._policy, [bound.question for bound in self._bound]
+        return self._policy, [checked.question for checked in self._validated]
 
 
 def validate_policy(policy: Policy | ValidatedPolicy, questions: Questions) -> ValidatedPolicy:
@@ -81,9 +93,11 @@ def wording_fingerprint(rules: Sequence[Rule], questions: Questions) -> str:
 
 def _check_certificate(certificate: Certificate, rules: Sequence[Rule], questions: Questions) -> None:
     if certificate.fingerprints.rules != rules_fingerprint(rules):
-        raise PolicyDefinitionError(f"certificate: the rules have changed, so {STALE}", kind="certificate")
+        raise PolicyDefinitionError(f"certificate: the rules have changed, so {STALE}", kind=ErrorKind.CERTIFICATE)
     if certificate.fingerprints.questions != wording_fingerprint(rules, questions):
-        raise PolicyDefinitionError(f"certificate: the questions' wording has changed, so {STALE}", kind="certificate")
+        raise PolicyDefinitionError(
+            f"certificate: the questions' wording has changed, so {STALE}", kind=ErrorKind.CERTIFICATE
+        )
     certificate.check_claims(can_fail=not all(_accepts_anything(rule.review) for rule in rules))
 
 
@@ -91,7 +105,7 @@ def _accepts_anything(rule: Rule | None) -> bool:
     return requirements(rule) in ("noul >= 0.0", "noul <= 1.0", "choice not in []", "score >= 0.0")
 
 
-def _bind(rule: Rule, place: str, questions: Questions) -> BoundRule:
+def _validated_rule(rule: Rule, place: str, questions: Questions) -> ValidatedRule:
     question = questions.get(rule.name)
     if question is None:
         hint = suggestion(rule.name, questions) or "; use the id of one of the questions"
@@ -102,7 +116,7 @@ def _bind(rule: Rule, place: str, questions: Questions) -> BoundRule:
     if rule.review:
         _check_fit(rule.review, f"{place}.review", question)
     snapshot = replace(question, criteria=copy(question.criteria))
-    return BoundRule(rule.name, rule, snapshot, clauses_of(rule), clauses_of(rule.review) if rule.review else None)
+    return ValidatedRule(rule.name, rule, snapshot, clauses_of(rule), clauses_of(rule.review) if rule.review else None)
 
 
 def _check_fit(rule: Rule, place: str, question: Question) -> None:
@@ -128,10 +142,10 @@ def _check_labels(rule: ChoiceRule, place: str, labels: list[str]) -> None:
 
 
 def _check_levels(rule: ScoreRule, place: str, count: int) -> None:
-    for field, bound in (("min", rule.minimum), ("max", rule.maximum), ("level", rule.level)):
-        if bound is not None and bound > count - 1:
+    for field, threshold in (("min", rule.minimum), ("max", rule.maximum), ("level", rule.level)):
+        if threshold is not None and threshold > count - 1:
             raise PolicyDefinitionError(
-                f"{place}.score.{field}: is off the scale; bounds are the levels' positions, 0 to {count - 1}, "
+                f"{place}.score.{field}: is off the scale; thresholds are the levels' positions, 0 to {count - 1}, "
                 "whatever the levels are called"
             )
     if rule.min_probability is not None and not any(map(rule.accepts, range(count))):

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from judgevet.answers import Answer, ScoreAnswer, Usage
 from judgevet.documents import encode
-from judgevet.errors import OutputError, writing
+from judgevet.errors import JevError, JudgevetError, OutputError, writing
 from judgevet.files import PathLike
 from judgevet.outputs import FileKind, open_private, require_own_kind, starts_with
-from judgevet.providers.steps import Call, Proceed, Steps
+from judgevet.providers.contract import Call
+from judgevet.providers.steps import Proceed, Steps
 from judgevet.questions import type_name
 
 AUDIT_LOG = FileKind("an audit log", starts_with(rb'\s*\{[^\n]*"requested_model"'))
@@ -75,12 +76,13 @@ def audit_layer(sink: AuditSink, proceed: Proceed, call: Call) -> Steps:
     except GeneratorExit:
         raise
     except BaseException as error:
+        ours = error if isinstance(error, JudgevetError) else None
         record(
             "error",
             error_type=type(error).__name__,
-            error_kind=getattr(error, "kind", None),
-            status_code=getattr(error, "status_code", None),
-            request_id=getattr(error, "request_id", None),
+            error_kind=ours and ours.kind.value,
+            status_code=error.status_code if isinstance(error, JevError) else None,
+            request_id=ours and ours.request_id,
         )
         raise
     record(

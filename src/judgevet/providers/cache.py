@@ -1,6 +1,5 @@
 """Saved answers, so that an unchanged document gets the same verdict at no cost."""
 
-import hashlib
 import os
 import sqlite3
 import threading
@@ -17,7 +16,8 @@ from judgevet.documents import encode, fingerprint
 from judgevet.errors import ConfigurationError, OutputError, ProviderResponseError, writing
 from judgevet.files import PathLike
 from judgevet.outputs import FileKind, open_private, require_own_kind
-from judgevet.providers.steps import Call, Proceed, Steps
+from judgevet.providers.contract import Call
+from judgevet.providers.steps import Proceed, Steps
 
 FORMAT = 1
 DEFAULT_DAYS = 30.0
@@ -70,7 +70,7 @@ class AnswerCache:
 
     def layer(self, provider: str, proceed: Proceed, call: Call) -> Steps:
         alias = fingerprint((provider, call.model))
-        key = fingerprint((alias, call.state, call.questions, _images(call)))
+        key = fingerprint((alias, call.item.state, call.questions, call.item.image_digests))
         with self._lock, _sqlite_errors():
             saved = self._saved(key, call)
         if saved is not None:
@@ -117,10 +117,3 @@ def _adopt(db: sqlite3.Connection) -> None:
         raise OutputError("the answer cache's path holds some other database; give another path")
     elif db.execute("PRAGMA user_version").fetchone() != (FORMAT,):
         raise OutputError("the answer cache was written by a later release; upgrade judgevet")
-
-
-def _images(call: Call) -> object:
-    if call.evidence is None or not call.evidence.images:
-        return None
-    images = [(image.id, image.media_type, hashlib.sha256(image.data).hexdigest()) for image in call.evidence.images]
-    return images, call.evidence.by_question

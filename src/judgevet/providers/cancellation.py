@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from judgevet.errors import JudgevetError
+from judgevet.errors import ErrorKind, JudgevetError
 from judgevet.state import State
 
 
@@ -44,4 +44,4 @@ def working_on(states: Sequence[State]) -> AbstractContextManager[None]:
 def stop_if_cancelled() -> None:
     callers = _callers.get()
     if callers and all(caller.has_left for caller in callers):
-        raise JudgevetError("the request was cancelled before it was answered", kind="cancelled")
+        raise JudgevetError("the request was cancelled before it was answered", kind=ErrorKind.CANCELLED)

@@ -5,7 +5,7 @@ import math
 import os
 
 from judgevet import limits
-from judgevet.errors import ConfigurationError, located
+from judgevet.errors import ConfigurationError, ErrorKind, located
 from judgevet.files import read_text
 
 PREFIX = "JEV_API__"
@@ -36,7 +36,7 @@ def count_setting(name: str) -> int | None:
 def read_key(path: str, source: str) -> str:
     with located(source):
         if not (key := read_text(path, limits.MIB).strip()):
-            raise ConfigurationError("the file is empty", kind="auth")
+            raise ConfigurationError("the file is empty", kind=ErrorKind.AUTH)
     return key
 
 

@@ -1,16 +1,35 @@
 """The one decision on whether, and when, to try again."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from msgspec import Struct
 
-from judgevet.errors import ConfigurationError, JudgevetError
+from judgevet.errors import ConfigurationError, ErrorKind, JudgevetError
 
-_TRANSPORT_KINDS = ("connection", "unreachable", "timeout")
+_TRANSPORT_KINDS = (ErrorKind.CONNECTION, ErrorKind.UNREACHABLE, ErrorKind.TIMEOUT)
+
+# A context variable reaches a client through any wrapper, an application's own included.
+caller_retries = ContextVar("caller_retries", default=False)
+
+
+@contextmanager
+def retried_by_caller(retried: bool = True) -> Iterator[None]:
+    """Clients make one attempt in here. A batch does its own retrying, since it has to see each rate limit."""
+    token = caller_retries.set(retried)
+    try:
+        yield
+    finally:
+        caller_retries.reset(token)
 
 
 class RetryPolicy(Struct, frozen=True):
-    """`retry_transport` covers failed and dropped connections."""
+    """Up to `max_attempts`, with waits that double from `retry_base_delay` to `retry_max_delay` seconds.
+
+    `retry_transport` covers failed and dropped connections.
+    """
 
     max_attempts: int = 3
     retry_base_delay: float = 0.5

@@ -11,21 +11,15 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from msgspec.structs import replace
+
 from judgevet.answers import SystemOneResponse
 from judgevet.documents import encode
 from judgevet.errors import JudgevetError, declared
-from judgevet.media import ImageEvidence, MediaCapabilities, call_port, capabilities_of
-from judgevet.providers import (
-    AsyncSystemOnePort,
-    Reply,
-    SystemOnePort,
-    ask_many,
-    batch_size_of,
-    identity_of,
-    is_async,
-    model_for,
-)
+from judgevet.items import Item
+from judgevet.providers.asking import ask_many, async_ask_many
 from judgevet.providers.cancellation import Caller, working_for
+from judgevet.providers.contract import Call, Provider, Reply
 from judgevet.questions import Questions
 from judgevet.state import State
 
@@ -37,73 +31,70 @@ _Queue = dict[Caller, asyncio.Future[SystemOneResponse]]
 _Key = tuple[bytes, int]  # the model with the questions, and the size class of the states
 
 
-class SharedPort:
-    def __init__(self, port: SystemOnePort | AsyncSystemOnePort, model: str | None = None) -> None:
-        self.default_model = model_for(port, model)
-        self.identity = identity_of(port)
-        self._port: Any = port
-        self._is_async = is_async(port)
-        self._batch_size: int = batch_size_of(port)
-        self._threads = ThreadPoolExecutor(getattr(port, "concurrency", 1 if self._batch_size else _THREADS))
+def shared(provider: Provider) -> Provider:
+    return replace(provider, ask=_Sharing(provider).ask, ask_batch=None, batch_size=1, is_async=True)
+
+
+class _Sharing:
+    def __init__(self, provider: Provider) -> None:
+        self._provider = provider
+        self._threads = ThreadPoolExecutor(provider.concurrency or (1 if provider.ask_batch else _THREADS))
         self._queues: dict[_Key, _Queue] = {}
         self._workers: dict[_Key, asyncio.Task[None]] = {}  # the event loop alone would not keep a task alive
 
-    def capabilities(self, model: str) -> MediaCapabilities:
-        return capabilities_of(self._port, model)
+    async def ask(self, call: Call) -> Any:
+        caller = Caller(call.item.state)
+        try:
+            if self._provider.ask_batch is not None and not call.item.has_images:
+                return await self._ask_in_a_batch(caller, call)
+            if self._provider.is_async:
+                return await self._provider.ask(call)
+            return await asyncio.wrap_future(self._threads.submit(self._ask_alone, caller, call))
+        finally:
+            caller.has_left = True
 
-    async def system_one(self, state: State, questions: Questions, model: str) -> SystemOneResponse:
-        if not self._batch_size:
-            return await self.system_one_media(state, questions, model, evidence=None)
-        key = (encode((model, questions)), _size_class(state))
+    def _ask_alone(self, caller: Caller, call: Call) -> Any:
+        try:
+            with working_for([caller]):
+                return self._provider.ask(call)
+        except SystemExit as error:
+            raise declared(error) from None
+
+    async def _ask_in_a_batch(self, caller: Caller, call: Call) -> SystemOneResponse:
+        key = (encode((call.model, call.questions)), _size_class(caller.state))
         if key not in self._queues:
             self._queues[key] = {}
-            self._workers[key] = asyncio.create_task(self._work(key, questions, model))
-        queue, caller = self._queues[key], Caller(state)
+            self._workers[key] = asyncio.create_task(self._work(key, call.questions, call.model))
+        queue = self._queues[key]
         queue[caller] = asyncio.get_running_loop().create_future()
         try:
             return await queue[caller]
         finally:
-            caller.has_left = True
             queue.pop(caller, None)
-
-    async def system_one_media(
-        self, state: State, questions: Questions, model: str, *, evidence: ImageEvidence | None
-    ) -> SystemOneResponse:
-        caller = Caller(state)
-
-        def call() -> Any:
-            try:
-                with working_for([caller]):
-                    return call_port(self._port, state, questions, model, evidence)
-            except SystemExit as error:
-                raise declared(error) from None
-
-        try:
-            response: SystemOneResponse = await (
-                call() if self._is_async else asyncio.wrap_future(self._threads.submit(call))
-            )
-        finally:
-            caller.has_left = True
-        return response
 
     async def _work(self, key: _Key, questions: Questions, model: str) -> None:
         queue, (_, size_class) = self._queues[key], key
-        most = min(self._batch_size, max(1, _BATCH_BYTES // size_class))
+        most = min(self._provider.batch_size, max(1, _BATCH_BYTES // size_class))
         try:
             while queue:
                 batch = {caller: queue.pop(caller) for caller in list(queue)[:most]}
-                asked = self._threads.submit(self._ask, list(batch), questions, model)
-                for caller, reply in (await asyncio.wrap_future(asked)).items():
+                for caller, reply in (await self._ask_batch(list(batch), questions, model)).items():
                     _deliver(reply, batch[caller])
         finally:
             del self._queues[key], self._workers[key]
 
-    def _ask(self, batch: list[Caller], questions: Questions, model: str) -> dict[Caller, Reply]:
+    async def _ask_batch(self, batch: list[Caller], questions: Questions, model: str) -> dict[Caller, Reply]:
+        if not self._provider.is_async:
+            return await asyncio.wrap_future(self._threads.submit(self._ask_on_a_thread, batch, questions, model))
+        replies = await async_ask_many(self._provider, [Item(caller.state) for caller in batch], questions, model)
+        return dict(zip(batch, replies, strict=True))
+
+    def _ask_on_a_thread(self, batch: list[Caller], questions: Questions, model: str) -> dict[Caller, Reply]:
         callers = [caller for caller in batch if not caller.has_left]  # the batch may have waited for a thread
         if not callers:
             return {}
         with working_for(callers):
-            replies = ask_many(self._port, [caller.state for caller in callers], questions, model)
+            replies = ask_many(self._provider, [Item(caller.state) for caller in callers], questions, model)
         return dict(zip(callers, replies, strict=True))
 
 

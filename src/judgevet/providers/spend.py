@@ -3,7 +3,8 @@
 import threading
 
 from judgevet.errors import ConfigurationError, JevBudgetExceededError
-from judgevet.providers.steps import Call, Proceed, Steps
+from judgevet.providers.contract import Call
+from judgevet.providers.steps import Proceed, Steps
 from judgevet.state import estimate_tokens
 
 
@@ -32,7 +33,7 @@ class SpendCap:
         response = yield from proceed(call)
         tokens = response.usage.input_tokens
         if tokens is None:  # a provider that reports no usage must not be free
-            tokens = estimate_tokens((call.state, call.questions))
+            tokens = estimate_tokens((call.item.state, call.questions))
         with self._lock:
             self.input_tokens += tokens
         return response

@@ -6,37 +6,26 @@ next step and a call, and is such a generator itself.
 
 from collections.abc import Awaitable, Callable, Generator
 from functools import partial
-from typing import Any
-
-from msgspec import Struct
+from typing import Any, TypeVar
 
 from judgevet.answers import SystemOneResponse
-from judgevet.media import ImageEvidence
-from judgevet.questions import Questions
-from judgevet.state import State
+from judgevet.providers.contract import Call
 
-
-class Call(Struct, frozen=True):
-    state: State
-    questions: Questions
-    model: str
-    evidence: ImageEvidence | None = None
-
+_Result = TypeVar("_Result")
 
 Steps = Generator[Any, Any, SystemOneResponse]
 Proceed = Callable[[Call], Steps]
 Layer = Callable[[Proceed, Call], Steps]
 
 
-def chain(*layers: Layer | None, last: Proceed) -> Proceed:
+def chain(*layers: Layer, last: Proceed) -> Proceed:
     """Outermost layer first."""
     for layer in reversed(layers):
-        if layer is not None:
-            last = partial(layer, last)
+        last = partial(layer, last)
     return last
 
 
-def drive(steps: Steps, perform: Callable[[Any], Any]) -> SystemOneResponse:
+def drive(steps: Generator[Any, Any, _Result], perform: Callable[[Any], Any]) -> _Result:
     try:
         effect = next(steps)
         while True:
@@ -47,11 +36,11 @@ def drive(steps: Steps, perform: Callable[[Any], Any]) -> SystemOneResponse:
             else:
                 effect = steps.send(outcome)
     except StopIteration as done:
-        response: SystemOneResponse = done.value
-        return response
+        result: _Result = done.value
+        return result
 
 
-async def async_drive(steps: Steps, perform: Callable[[Any], Awaitable[Any]]) -> SystemOneResponse:
+async def async_drive(steps: Generator[Any, Any, _Result], perform: Callable[[Any], Awaitable[Any]]) -> _Result:
     try:
         effect = next(steps)
         while True:
@@ -62,5 +51,5 @@ async def async_drive(steps: Steps, perform: Callable[[Any], Awaitable[Any]]) ->
             else:
                 effect = steps.send(outcome)
     except StopIteration as done:
-        response: SystemOneResponse = done.value
-        return response
+        result: _Result = done.value
+        return result

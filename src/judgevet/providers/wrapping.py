@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
+from operator import call as perform
 from typing import TYPE_CHECKING, Any, Protocol
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from judgevet.answers import SystemOneResponse, check_response
-from judgevet.errors import ConfigurationError, JudgevetError
-from judgevet.media import ImageEvidence, MediaCapabilities, call_port, capabilities_of
-from judgevet.providers import AsyncSystemOnePort, BatchPort, Reply, SystemOnePort, ask_many, identity_of, model_for
+from judgevet.answers import check_response
+from judgevet.errors import ConfigurationError, JudgevetError, declared
+from judgevet.items import Item
+from judgevet.providers.asking import Asking, asking
 from judgevet.providers.audit import AuditSink, audit_layer
+from judgevet.providers.contract import AsyncSystemOnePort, Call, Provider, SystemOnePort, adapt
+from judgevet.providers.ports import AsyncProviderPort, ProviderPort
 from judgevet.providers.spend import SpendCap
-from judgevet.providers.steps import Call, Layer, Proceed, Steps, async_drive, chain, drive
-from judgevet.questions import AnyQuestions, as_questions
+from judgevet.providers.steps import Layer, Proceed, Steps, async_drive, chain, drive
+from judgevet.questions import Questions
 from judgevet.state import State, check_state
 
 if TYPE_CHECKING:
@@ -26,109 +28,6 @@ class StateRedactor(Protocol):
     def redact(self, state: State) -> State: ...
 
 
-class Wrappers(Struct, frozen=True):
-    redactor: StateRedactor | None = None
-    audit: AuditSink | None = None
-    cache: "AnswerCache | None" = None
-    cache_identity: str | None = None
-    spend_cap: SpendCap | None = None
-
-
-def outer_layers(redactor: StateRedactor | None, audit: AuditSink | None) -> tuple[Layer | None, ...]:
-    return None if audit is None else partial(audit_layer, audit), None if redactor is None else partial(
-        _redact, redactor
-    )
-
-
-class Layered:
-    """A provider whose calls go through `_steps`. Its subclasses say how the effects are performed."""
-
-    default_model: str
-    _steps: Proceed
-
-    def _begin(self, state: State, questions: AnyQuestions, model: str | None, evidence: ImageEvidence | None) -> Steps:
-        check_state(state)
-        return self._steps(Call(state, as_questions(questions), model or self.default_model, evidence))
-
-
-class SyncLayered(Layered):
-    def system_one(self, state: State, questions: AnyQuestions, model: str | None = None) -> SystemOneResponse:
-        return drive(self._begin(state, questions, model, None), self._perform)
-
-    def system_one_media(
-        self, state: State, questions: AnyQuestions, model: str | None = None, *, evidence: ImageEvidence
-    ) -> SystemOneResponse:
-        return drive(self._begin(state, questions, model, evidence), self._perform)
-
-    def _perform(self, effect: Any) -> Any:
-        raise NotImplementedError
-
-
-class AsyncLayered(Layered):
-    async def system_one(self, state: State, questions: AnyQuestions, model: str | None = None) -> SystemOneResponse:
-        return await async_drive(self._begin(state, questions, model, None), self._perform)
-
-    async def system_one_media(
-        self, state: State, questions: AnyQuestions, model: str | None = None, *, evidence: ImageEvidence
-    ) -> SystemOneResponse:
-        return await async_drive(self._begin(state, questions, model, evidence), self._perform)
-
-    async def _perform(self, effect: Any) -> Any:
-        raise NotImplementedError
-
-
-class _Wrapper(Layered):
-    def __init__(self, port: Any, wrappers: Wrappers) -> None:
-        self._port = port
-        cache, spend_cap = wrappers.cache, wrappers.spend_cap
-        identity = " ".join(filter(None, [wrappers.cache_identity, getattr(port, "cache_identity", None)]))
-        if cache and not identity:
-            raise ConfigurationError("a cache must tell providers apart; pass cache_identity, a name for this one")
-        self._steps = chain(
-            *outer_layers(wrappers.redactor, wrappers.audit),
-            partial(cache.layer, identity) if cache else None,
-            spend_cap.layer if spend_cap else None,
-            last=_ask,
-        )
-        self.default_model = model_for(port, None)
-        self.identity = identity_of(port)
-
-    def __getattr__(self, name: str) -> Any:
-        if name in ("concurrency", "batch_size", "cache_identity"):
-            return getattr(self._port, name)
-        raise AttributeError(name)
-
-    def capabilities(self, model: str) -> MediaCapabilities:
-        return capabilities_of(self._port, model)
-
-    def _call(self, call: Call) -> Any:
-        return call_port(self._port, call.state, call.questions, call.model, call.evidence)
-
-
-class WrappedPort(_Wrapper, SyncLayered):
-    def _perform(self, effect: Call) -> Any:
-        return self._call(effect)
-
-
-class AsyncWrappedPort(_Wrapper, AsyncLayered):
-    async def _perform(self, effect: Call) -> Any:
-        return await self._call(effect)
-
-
-class _WrappedBatchPort(WrappedPort):
-    def system_one_batch(self, states: Sequence[State], questions: AnyQuestions, model: str) -> list[Reply]:
-        """Run each state's layers up to the provider, ask once for those that got there, and run them to the end."""
-        questions = as_questions(questions)
-        journeys = [self._begin(state, questions, model, None) for state in states]
-        stops = [_advance(steps, None) for steps in journeys]
-        calls = {index: stop for index, stop in enumerate(stops) if isinstance(stop, Call)}
-        if calls:
-            replies = ask_many(self._port, [call.state for call in calls.values()], questions, model)
-            for index, reply in zip(calls, replies, strict=True):
-                stops[index] = _advance(journeys[index], reply)
-        return stops
-
-
 def wrap(
     port: SystemOnePort,
     *,
@@ -137,10 +36,13 @@ def wrap(
     cache: "AnswerCache | None" = None,
     cache_identity: str | None = None,
     spend_cap: SpendCap | None = None,
-) -> WrappedPort:
-    """`port` behind an audit log, a redactor, a cache and a spend cap, in that order. Closing it stays your job."""
-    wrappers = Wrappers(redactor, audit, cache, cache_identity, spend_cap)
-    return (_WrappedBatchPort if isinstance(port, BatchPort) else WrappedPort)(port, wrappers)
+) -> ProviderPort:
+    """`port` behind an `audit` sink, a `redactor`, a `cache` and a `spend_cap`, in that order.
+
+    `cache_identity` names the provider in the cache, and is needed if `port` has none. Closing `port` stays your job.
+    """
+    provider = adapt(port)
+    return ProviderPort(layered(provider, layers(redactor, audit, _cached(provider, cache, cache_identity), spend_cap)))
 
 
 def async_wrap(
@@ -151,8 +53,50 @@ def async_wrap(
     cache: "AnswerCache | None" = None,
     cache_identity: str | None = None,
     spend_cap: SpendCap | None = None,
-) -> AsyncWrappedPort:
-    return AsyncWrappedPort(port, Wrappers(redactor, audit, cache, cache_identity, spend_cap))
+) -> AsyncProviderPort:
+    """`wrap`, for an async `port`."""
+    provider = adapt(port)
+    chosen = layers(redactor, audit, _cached(provider, cache, cache_identity), spend_cap)
+    return AsyncProviderPort(layered(provider, chosen))
+
+
+def layers(
+    redactor: StateRedactor | None = None,
+    audit: AuditSink | None = None,
+    cache: Layer | None = None,
+    spend_cap: SpendCap | None = None,
+) -> list[Layer]:
+    """Those that are given, outermost first."""
+    chosen = [
+        None if audit is None else partial(audit_layer, audit),
+        None if redactor is None else partial(_redact, redactor),
+        cache,
+        None if spend_cap is None else spend_cap.layer,
+    ]
+    return [layer for layer in chosen if layer is not None]
+
+
+def layered(provider: Provider, chosen: Sequence[Layer]) -> Provider:
+    steps = chain(*chosen, last=_ask)
+    run = async_drive if provider.is_async else drive
+
+    def ask(call: Call) -> Any:
+        return run(steps(call), provider.ask)
+
+    def ask_batch(states: Sequence[State], questions: Questions, model: str) -> Any:
+        return run(_batch_steps(provider, steps, states, questions, model), perform)
+
+    return replace(provider, ask=ask, ask_batch=ask_batch if provider.ask_batch else None)
+
+
+def _cached(provider: Provider, cache: "AnswerCache | None", given_name: str | None) -> Layer | None:
+    if cache is None:
+        return None
+    identity = provider.identity
+    own_name = identity.cache_key if identity.provider or identity.settings else None
+    if not (given_name or own_name):
+        raise ConfigurationError("a cache must tell providers apart; pass cache_identity, a name for this one")
+    return partial(cache.layer, " ".join(filter(None, [given_name, own_name])))
 
 
 def _ask(call: Call) -> Steps:
@@ -160,15 +104,30 @@ def _ask(call: Call) -> Steps:
 
 
 def _redact(redactor: StateRedactor, proceed: Proceed, call: Call) -> Steps:
-    state = redactor.redact(deepcopy(call.state))  # a redactor that edits in place must not change the caller's copy
+    state = redactor.redact(deepcopy(call.item.state))  # one that edits in place must not change the caller's copy
     check_state(state)
-    return (yield from proceed(replace(call, state=state)))
+    return (yield from proceed(replace(call, item=Item(state, call.item.evidence))))
 
 
-def _advance(steps: Steps, outcome: object) -> Any:
+def _batch_steps(
+    provider: Provider, steps: Proceed, states: Sequence[State], questions: Questions, model: str
+) -> Asking:
+    """Run each state's layers up to the provider, ask once for those that got there, and run them to the end."""
+    running = [steps(Call(Item(state), questions, model)) for state in states]
+    outcomes = [_advance(each, None) for each in running]
+    waiting = {index: outcome.item for index, outcome in enumerate(outcomes) if isinstance(outcome, Call)}
+    if waiting:
+        replies = yield from asking(provider, list(waiting.values()), questions, model)
+        for index, reply in zip(waiting, replies, strict=True):
+            outcomes[index] = _advance(running[index], reply)
+    return outcomes
+
+
+def _advance(steps: Steps, reply: object) -> Any:
+    """The call that the layers wait on, or how they ended: with a response or an error."""
     try:
-        return steps.throw(outcome) if isinstance(outcome, JudgevetError) else steps.send(outcome)
+        return steps.throw(reply) if isinstance(reply, JudgevetError) else steps.send(reply)
     except StopIteration as done:
         return done.value
-    except JudgevetError as error:
-        return error
+    except Exception as error:
+        return declared(error)

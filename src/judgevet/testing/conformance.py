@@ -11,7 +11,8 @@ from typing import Any
 from judgevet.answers import SystemOneResponse, check_response
 from judgevet.errors import JudgevetError, ProviderCapabilityError, ProviderError, needs_extra
 from judgevet.media import ImageAttachment, ImageEvidence, call_port, capabilities_of
-from judgevet.providers import BatchPort, ProviderFactory, is_async, model_for, provider_scope
+from judgevet.providers import BatchPort, ProviderFactory, provider_scope
+from judgevet.providers.contract import adapt
 from judgevet.questions import Choice, Noul, Questions, Score
 from judgevet.state import State
 
@@ -47,7 +48,7 @@ class BaseProviderConformance:
 
     @pytest.fixture
     def provider_model(self, provider_port: Any) -> str:
-        return model_for(provider_port, None)
+        return adapt(provider_port).identity.model
 
     @pytest.fixture
     def media_port(self, provider_port: Any) -> Any:
@@ -58,7 +59,7 @@ class BaseProviderConformance:
         pytest.skip("override failing_port with a provider whose backend is down")
 
     def test_has_the_right_kind_of_method(self, provider_port: Any) -> None:
-        assert is_async(provider_port) == self.asynchronous
+        assert adapt(provider_port).is_async == self.asynchronous
 
     @pytest.mark.parametrize("state", [STATE, {"note": STATE, "items": [1, 2.5, None]}, [STATE, "Grüße, 你好"]])
     def test_answers_every_question_on_its_scale(self, provider_port: Any, provider_model: str, state: State) -> None:

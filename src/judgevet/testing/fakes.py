@@ -7,8 +7,8 @@ from random import Random
 
 from judgevet.answers import Answer, NoulAnswer, SystemOneResponse, Usage, choice_answer, score_answer
 from judgevet.documents import fingerprint
+from judgevet.identity import DEFAULT_MODEL
 from judgevet.media import SIGNATURES, ImageEvidence, MediaCapabilities
-from judgevet.providers import DEFAULT_MODEL
 from judgevet.questions import AnyQuestions, Choice, Noul, Question, as_questions
 from judgevet.state import State, check_state
 

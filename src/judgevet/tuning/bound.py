@@ -60,7 +60,7 @@ class Curve(Struct, frozen=True):
     def grown(self, factor: float) -> "Curve":
         """The curve that `factor` times the labels would likely show.
 
-        A thin cut with no mistakes is weak evidence of a perfect one, so each cut's error leans to the mean.
+        A thin cut with no mistakes is far from a perfect one, so each cut's error leans to the mean.
         """
         mean = self.wrong[:, -1:] / self.kept[:, -1:]
         error = (self.wrong + 5 * mean) / (self.kept + 5)

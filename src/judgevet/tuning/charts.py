@@ -5,10 +5,10 @@ from io import StringIO
 
 import numpy as np
 
-from judgevet.batch.summary import Scores
+from judgevet.records.summary import Scores
 from judgevet.tuning.bound import Curve
 
-# Matplotlib talks about its font cache on stderr, which --json promises to leave empty.
+# Matplotlib talks about its font cache on stderr, which `json` promises to leave empty.
 logging.getLogger("matplotlib").setLevel(logging.ERROR)
 
 from matplotlib.axes import Axes  # noqa: E402

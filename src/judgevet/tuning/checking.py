@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, to_builtins
 
-from judgevet.batch import replay_rows
-from judgevet.batch.replaying import AnyPolicy, AnyRecords, as_records
-from judgevet.batch.summary import Scores, Share
 from judgevet.errors import PolicyDefinitionError
 from judgevet.policy import Certificate, validate_policy
 from judgevet.policy.certificate import Bound
 from judgevet.questions import AnyQuestions
+from judgevet.records.replaying import AnyPolicy, AnyRecords, as_records, replay_rows
+from judgevet.records.summary import Scores, Share
 from judgevet.tuning.evalues import e_value_above
 from judgevet.tuning.goals import MEANINGS, percent
 from judgevet.tuning.sample import Repeats, Sample
@@ -53,7 +52,7 @@ class CertificateCheck(Struct, frozen=True):
             facts = f"the bound is {bound}, p = {self.p_values[name]:.2g}"
             words.append(f"{share.count:,}/{share.total:,} {MEANINGS[name]} ({facts}).")
         if self.tuned_on:
-            words.append("This is, or includes, the data that the policy was tuned on, so it is no fresh evidence.")
+            words.append("This is, or includes, the data that the policy was tuned on, so it is no fresh test.")
         return [*words, *self.repeats.sentences()]
 
 
@@ -69,14 +68,14 @@ def check_certificate(
     validated = validate_policy(policy, saved.questions)
     certificate = validated.policy.certificate
     if certificate is None:
-        raise PolicyDefinitionError("the policy has no certificate to check; judgevet tune writes one")
+        raise PolicyDefinitionError("the policy has no certificate to check; tune writes one")
     sample = Sample(assume_random)
-    standings = [result.standing for result in replay_rows(saved, validated) if sample.add(result)]
+    cells = [result.cell for result in replay_rows(saved, validated) if sample.add(result)]
     sample.require_sound()
     by_row, by_state = Scores(), Scores()
-    by_row.standings.update(standings)
-    for standing, weight in zip(standings, sample.weights[1], strict=True):
-        by_state.standings[standing] += weight
+    by_row.confusion.update(cells)
+    for cell, weight in zip(cells, sample.weights[1], strict=True):
+        by_state.confusion[cell] += weight
     shares: dict[Bound, Share] = {name: getattr(by_row, name) for name in certificate.bounds}
     p_values = {
         name: p_value_above([shares[name], getattr(by_state, name)], bound)

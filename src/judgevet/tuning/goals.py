@@ -20,9 +20,10 @@ class Targets(Struct, frozen=True):
     confidence: float = 0.95
 
     def __post_init__(self) -> None:
-        for option, share in (*((f"--max-{k}", v) for k, v in self.bounds.items()), ("--confidence", self.confidence)):
+        shares = {f"max_{name}": bound for name, bound in self.bounds.items()}
+        for name, share in {**shares, "confidence": self.confidence}.items():
             if not 0 < share < 1:
-                raise UsageError(f"{option} must be a share above 0 and below 1; write 5% as 0.05")
+                raise UsageError(f"`{name}` must be a share above 0 and below 1; write 5% as 0.05")
 
     @property
     def bounds(self) -> dict[Bound, float]:

@@ -11,17 +11,16 @@ import jinja2
 import numpy as np
 
 from judgevet.answers import ChoiceAnswer, NoulAnswer, ScoreAnswer
-from judgevet.batch import RowResult, replay_rows
-from judgevet.batch.replaying import AnyPolicy, AnyRecords, as_records
-from judgevet.batch.rows import AnyRow
-from judgevet.batch.scoring import Mark
-from judgevet.batch.summary import UNSCORED, Tally
+from judgevet.datasets.rows import AnyRow
 from judgevet.errors import needs_extra
 from judgevet.files import PathLike
 from judgevet.outputs import FileKind, replacing, starts_with
 from judgevet.policy import NoulRule, Rule, ValidatedPolicy, validate_policy
 from judgevet.policy.clauses import describe, probability
 from judgevet.questions import AnyQuestions
+from judgevet.records.replaying import AnyPolicy, AnyRecords, as_records, replay_rows
+from judgevet.records.scoring import RowResult, RuleResult
+from judgevet.records.summary import UNSCORED, Tally
 from judgevet.state import state_text
 from judgevet.tuning.bound import Curve
 from judgevet.tuning.checking import CertificateCheck
@@ -105,24 +104,24 @@ class _Findings:
         if result.unscored:
             return
         trust, leanings = 1.0, []
-        for bound, mark in zip(self._policy.bound_rules, result.marks, strict=True):
-            answer, chance, came_true = mark.answer, _chance(bound.rule, mark.answer), mark.standing.right
-            if isinstance(answer, ChoiceAnswer) and not (came_true := answer.choice == mark.label):
-                self.confusions[bound.name, str(mark.label), answer.choice] += 1
+        for checked, each in zip(self._policy.validated_rules, result.rule_results, strict=True):
+            answer, chance, came_true = each.answer, _chance(checked.rule, each.answer), each.cell.right
+            if isinstance(answer, ChoiceAnswer) and not (came_true := answer.choice == each.label):
+                self.confusions[checked.name, str(each.label), answer.choice] += 1
             if chance is None:
                 chance = 1.0
             else:
-                self.forecasts[bound.name].append((chance, came_true))
+                self.forecasts[checked.name].append((chance, came_true))
             # The curve moves the floors and nothing else, so a label or score outside the rule never passes on it.
-            first = bound.clauses[0]
+            first = checked.clauses[0]
             in_reach = isinstance(answer, NoulAnswer) or first.holds(first.read(answer))
             trust = min(trust, chance if in_reach else -math.inf)
             leanings.append(1 - chance if isinstance(answer, ChoiceAnswer) and not in_reach else chance)
-        standing = result.standing
+        cell = result.cell
         self.trust.append(trust)
-        self.wrong.append(not standing.right)
-        wrong_pass = standing.outcome == "pass" and not standing.right
-        if wrong_pass or (standing.outcome == "fail" and standing.deserved):
+        self.wrong.append(not cell.right)
+        wrong_pass = cell.outcome == "pass" and not cell.right
+        if wrong_pass or (cell.outcome == "fail" and cell.deserved):
             entry = (min(leanings) if wrong_pass else 1 - min(leanings), -len(self.trust), result)
             (heapq.heappush if len(self.mistakes) < _MISTAKES else heapq.heappushpop)(self.mistakes, entry)
 
@@ -147,24 +146,24 @@ def _sentences(policy: ValidatedPolicy, tuning: Tuning | None, check: Certificat
 
 
 def _mistake(sureness: float, result: RowResult) -> dict[str, Any]:
-    at_fault = [mark for mark in result.marks if not (mark.standing.right and mark.report.passed)]
+    at_fault = [each for each in result.rule_results if not (each.cell.right and each.report.passed)]
     return {
         "id": result.id,
         "kind": f"wrong {result.outcome}",
         "sureness": sureness,
-        "answers": [(mark.report.question, _said(mark), _labelled(mark)) for mark in at_fault],
+        "answers": [(each.report.question, _said(each), _labelled(each)) for each in at_fault],
         "text": None if result.row is None else state_text(result.row.state),
     }
 
 
-def _said(mark: Mark) -> str:
-    answer = mark.answer
+def _said(each: RuleResult) -> str:
+    answer = each.answer
     if isinstance(answer, ChoiceAnswer):
         return answer.choice
     return f"score {answer.score:.2f}" if isinstance(answer, ScoreAnswer) else f"{answer.noul:.3g} for yes"
 
 
-def _labelled(mark: Mark) -> str:
-    if isinstance(mark.label, bool):
-        return "yes" if mark.label else "no"
-    return f"level {mark.label}" if isinstance(mark.label, int) else str(mark.label)
+def _labelled(each: RuleResult) -> str:
+    if isinstance(each.label, bool):
+        return "yes" if each.label else "no"
+    return f"level {each.label}" if isinstance(each.label, int) else str(each.label)

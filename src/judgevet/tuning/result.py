@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec import Struct, to_builtins
 
-from judgevet.batch.summary import Scores
 from judgevet.identity import TRAINED_PREFIX
 from judgevet.policy import ValidatedPolicy
 from judgevet.policy_json import policy_to_json
+from judgevet.records.summary import Scores
 from judgevet.tuning.checking import p_value_above
 from judgevet.tuning.goals import MEANINGS, Costs, Shortfall, Targets, percent, promise
 from judgevet.tuning.sample import Repeats
@@ -74,7 +74,7 @@ class Tuning(Struct, frozen=True):
         if bad <= targets.error * rows and targets.leak is None:
             yield (
                 f"Only {bad:,} of {rows:,} rows are bad, so passing everything would meet this target too. "
-                f"The policy passes {self.fitted.leak.count:,} of those {bad:,}; --max-leak bounds that share."
+                f"The policy passes {self.fitted.leak.count:,} of those {bad:,}; `max_leak` bounds that share."
             )
         if targets.miss is not None and not self.fitted.count("fail"):
             yield "No row fails: to keep the misses within their bound, all that do not pass go to review."
@@ -96,20 +96,20 @@ class Tuning(Struct, frozen=True):
             yield f"Roughly {more:,} more labels would likely do."
         yield "You may add labels and run this again as often as you like: a certificate holds whenever you stop."
         if self.holdout_keys:
-            yield f"{len(self.holdout_keys):,} rows were set aside for reporting; --holdout 0 certifies with those too."
+            yield f"{len(self.holdout_keys):,} rows were set aside for reporting; `holdout` 0 certifies with those too."
 
     def _out_of_reach(self, shortfall: Shortfall) -> str:
         if shortfall.bound == "leak" and shortfall.best is None:
             return "They hold too few bad rows to bound the share of those that pass; label a sample that has more."
         if shortfall.bound == "miss":
             return "No number of labels would do: the policy's review predicates are too strict; loosen or remove them."
-        return f"On this evidence the model is too weak for any number of labels; {self._better_model()}."
+        return f"On these labels the model is too weak for any number of labels; {self._better_model()}."
 
     def _better_model(self) -> str:
         if self.model.startswith(TRAINED_PREFIX):
-            return "train it on more rows, and check the labels of its most confident mistakes with --report"
-        return "train one on these labels with judgevet train, or reword the questions"
+            return "train it on more rows, and check the labels of its most confident mistakes in the report"
+        return "train one on these labels with `train`, or reword the questions"
 
     def _way_to_count_apart(self) -> Iterator[str]:
         if self.shortfall is not None and self.repeats.states < self.repeats.rows / 2:
-            yield "Label other states or, only if these were drawn at random from such traffic, give --assume-random."
+            yield "Label other states or, only if these were drawn at random from such traffic, give `assume_random`."

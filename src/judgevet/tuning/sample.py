@@ -1,7 +1,7 @@
 """The rows that a bound may rest on: labelled, drawn at random, and unseen by the model.
 
 Every label counts. A bound has to hold over the rows, where a frequent state weighs much, and also over the distinct
-states, where each weighs as one row: copies that slipped into a file are no further evidence.
+states, where each weighs as one row: copies that slipped into a file prove nothing more.
 """
 
 import re
@@ -11,19 +11,19 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
-from judgevet.batch import RowResult
-from judgevet.batch.records import Record
 from judgevet.documents import fingerprint
-from judgevet.errors import InputError, PolicyDefinitionError
+from judgevet.errors import ErrorKind, InputError, PolicyDefinitionError
 from judgevet.policy import NoulRule, ValidatedPolicy
+from judgevet.records.format import Record
+from judgevet.records.scoring import RowResult
 from judgevet.tuning.evalues import Floats
 
 _REVIEW = re.compile(rb'\{\s*"result"\s*:\s*"review"')
 _LOWEST_STATES, _LOWEST_STATE_DIGITS = 8, 14
 _CONFLICTS_SHOWN = 5
 _DRAW = (
-    "and the bound needs a random sample. Draw one to label with replay --sample; "
-    "only if the labelled rows were drawn at random, give --assume-random"
+    "and the bound needs a random sample. Export a `sample` from replay, and label that; "
+    "only if the labelled rows were drawn at random, give `assume_random`"
 )
 
 
@@ -37,7 +37,7 @@ def require_one_sided(policy: ValidatedPolicy) -> None:
         for predicate in (rule, rule.review):
             if isinstance(predicate, NoulRule) and None not in (predicate.minimum, predicate.maximum):
                 raise PolicyDefinitionError(
-                    f"rules[{position}]: a Noul rule with both bounds has no right answer to tune for; keep min or max"
+                    f"rules[{position}]: a Noul rule with both min and max has no right answer; keep one"
                 )
 
 
@@ -88,13 +88,13 @@ class Sample:
     def add(self, result: RowResult) -> bool:
         """Whether the result is usable."""
         record = result.record
-        if result.kind == "label":  # leaving out the rows that were hard to label would flatter the model
-            raise InputError(f"the record {record.id!r:.60}: {result.error}", kind="label")
+        if result.kind == ErrorKind.LABEL:  # leaving out the rows that were hard to label would flatter the model
+            raise InputError(f"the record {record.id!r:.60}: {result.error}", kind=ErrorKind.LABEL)
         if reason := result.unscored:
             self.left_out[reason] += 1
             self._first_error = self._first_error or result.error or ""
             return False
-        state, labels = state_key(record), hash(tuple(mark.label for mark in result.marks))
+        state, labels = state_key(record), hash(tuple(each.label for each in result.rule_results))
         if self._labels.setdefault(state, labels) != labels:
             self._conflicts.setdefault(state, record.id)
         self.families.append(self.family_of(record))
@@ -107,7 +107,7 @@ class Sample:
         if not self.families:
             if self.left_out["seen_in_training"]:
                 raise InputError("the model was trained on these rows; use the holdout records that train wrote")
-            why = self._first_error if self.left_out.keys() == {"error"} else "give batch the labels, with --label"
+            why = self._first_error if self.left_out.keys() == {"error"} else "give the batch its `labels`"
             raise InputError(f"no row has both an answer and a label for every rule: {why}")
         if len(self._models) > 1 or None in self._models:
             raise InputError("the records mix models, or name none; a bound holds for one model only")
@@ -115,10 +115,10 @@ class Sample:
             return
         if self._selected or self._all_review:
             raise InputError(
-                f"these rows were picked by their outcome, like a review queue, {_DRAW}", kind="not_random"
+                f"these rows were picked by their outcome, like a review queue, {_DRAW}", kind=ErrorKind.NOT_RANDOM
             )
         if missing := self.left_out["missing_label"]:
-            raise InputError(f"{missing:,} rows lack a label, {_DRAW}", kind="not_random")
+            raise InputError(f"{missing:,} rows lack a label, {_DRAW}", kind=ErrorKind.NOT_RANDOM)
 
     @property
     def model(self) -> str:

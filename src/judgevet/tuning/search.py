@@ -150,7 +150,7 @@ def _with_reviews(passing: Sequence[Rule], reviews: Sequence[Rule | None]) -> li
 
 
 def _no_stricter(review: Rule | None, rule: Rule) -> Rule | None:
-    """A review bound inside the pass bound changes no outcome, but would puzzle a reader."""
+    """A review threshold inside the pass threshold changes no outcome, but would puzzle a reader."""
     if isinstance(review, NoulRule) and isinstance(rule, NoulRule):
         if review.minimum is not None and rule.minimum is not None:
             return replace(review, minimum=min(review.minimum, rule.minimum))

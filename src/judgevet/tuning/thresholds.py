@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from judgevet.answers import ChoiceAnswer, ScoreAnswer
 from judgevet.policy import ChoiceRule, NotIn, NoulRule, Rule, ScoreRule
 from judgevet.policy.clauses import clauses_of, probability
-from judgevet.policy.validation import BoundRule
+from judgevet.policy.validation import ValidatedRule
 from judgevet.tuning.bound import Flags
 from judgevet.tuning.evalues import Floats
 
@@ -30,7 +30,7 @@ class Threshold(Protocol):
 
 
 class Floor:
-    """Raises a rule's floor: a Noul's one bound, or `probability.min`. The rule as given is the loosest setting."""
+    """Tightens a Noul's `min` or `max`, or raises `probability.min`. The rule as given is the loosest setting."""
 
     def __init__(self, rule: Rule, levels: int = 0) -> None:
         self._rule = replace(rule, review=None)
@@ -109,13 +109,13 @@ class WiderRange:
         return ScoreRule(self._name, max(0, low), high if high < self._top else None)
 
 
-def pass_threshold(bound: BoundRule) -> Floor:
-    return Floor(bound.rule, len(bound.question.criteria or ()))
+def pass_threshold(checked: ValidatedRule) -> Floor:
+    return Floor(checked.rule, len(checked.question.criteria or ()))
 
 
-def review_threshold(bound: BoundRule) -> Threshold:
+def review_threshold(checked: ValidatedRule) -> Threshold:
     """A review predicate in the policy is the loosest allowed. Without one, it may be as loose as it needs to be."""
-    rule, criteria = bound.rule, bound.question.criteria or ()
+    rule, criteria = checked.rule, checked.question.criteria or ()
     if rule.review is not None:
         return Floor(rule.review, len(criteria))
     if isinstance(rule, NoulRule):

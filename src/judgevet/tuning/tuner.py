@@ -8,16 +8,16 @@ from itertools import compress, cycle
 import numpy as np
 from msgspec.structs import replace
 
-from judgevet.batch import Records, RowResult, replay_rows
-from judgevet.batch.replaying import AnyPolicy, AnyRecords, as_records
-from judgevet.batch.scoring import Standing
-from judgevet.batch.summary import Scores
 from judgevet.documents import lot
 from judgevet.errors import InputError, UsageError
 from judgevet.policy import Certificate, Policy, Rule, ValidatedPolicy, validate_policy
 from judgevet.policy.certificate import Fingerprints, claims_fingerprint
 from judgevet.policy.validation import rules_fingerprint, wording_fingerprint
 from judgevet.questions import AnyQuestions
+from judgevet.records.format import Records
+from judgevet.records.replaying import AnyPolicy, AnyRecords, as_records, replay_rows
+from judgevet.records.scoring import ConfusionCell, RowResult
+from judgevet.records.summary import Scores
 from judgevet.tuning.bound import Flags
 from judgevet.tuning.goals import Costs, Shortfall, Targets
 from judgevet.tuning.ranking import Ranking
@@ -49,7 +49,7 @@ def tune(
     """
     goal = goal_of(max_error, max_miss, max_leak, confidence, costs)
     if not 0 <= holdout < 1:
-        raise UsageError("--holdout must be a share from 0 to below 1")
+        raise UsageError("`holdout` must be a share from 0 to below 1")
     if isinstance(records, Iterable) and not isinstance(records, str | os.PathLike | Records):
         records = list(records)  # they are read twice
     saved = as_records(records, questions)
@@ -93,7 +93,7 @@ def goal_of(
         return Targets(error, miss, leak, confidence)
     if costs is not None and (error, miss, leak) == (None, None, None):
         return costs
-    raise UsageError("give either --max-error, or --cost-wrong-pass and --cost-wrong-fail")
+    raise UsageError("give either `max_error`, or `costs`")
 
 
 class _Readings:
@@ -103,18 +103,18 @@ class _Readings:
         self.states: list[str] = []
         self.labelled: list[bool] = []
         self._rules = len(policy.rules)
-        self._thresholds: list[Threshold] = [pass_threshold(bound) for bound in policy.bound_rules]
+        self._thresholds: list[Threshold] = [pass_threshold(bound) for bound in policy.validated_rules]
         if with_reviews:
-            self._thresholds += [review_threshold(bound) for bound in policy.bound_rules]
+            self._thresholds += [review_threshold(bound) for bound in policy.validated_rules]
         self._columns: list[list[float]] = [[] for _ in self._thresholds]
-        self._standings: list[Standing] = []
+        self._cells: list[ConfusionCell] = []
 
     def add(self, result: RowResult, labelled: bool) -> None:
         self.states.append(state_key(result.record))
         self.labelled.append(labelled)
-        for threshold, column, mark in zip(self._thresholds, self._columns, cycle(result.marks)):
-            column.append(threshold.read(mark.answer))
-        self._standings += [mark.standing for mark in result.marks]
+        for threshold, column, each in zip(self._thresholds, self._columns, cycle(result.rule_results)):
+            column.append(threshold.read(each.answer))
+        self._cells += [each.cell for each in result.rule_results]
 
     def rows(self, sample: Sample, holdout: float, seed: int) -> Rows:
         """A family's lot decides its side, so no label, no order of the file and no later row can move it."""
@@ -127,8 +127,8 @@ class _Readings:
             raise InputError("the holdout leaves no row to tune on; label more rows")
         count = self._rules
         columns = [np.array(column, dtype=float) for column in self._columns]
-        right = np.array([standing.right for standing in self._standings]).reshape(-1, count)
-        deserved = np.array([bool(standing.deserved) for standing in self._standings]).reshape(-1, count)
+        right = np.array([cell.right for cell in self._cells]).reshape(-1, count)
+        deserved = np.array([bool(cell.deserved) for cell in self._cells]).reshape(-1, count)
         passing = Ranking(self._thresholds[:count], columns[:count]).level()
         reviewing = Ranking(self._thresholds[count:], columns[count:]) if columns[count:] else None
         return Rows(passing, reviewing, usable, right, np.all(deserved, axis=1), weights, lots / (1 - holdout))
@@ -140,9 +140,9 @@ def _scores(saved: Records, policy: Policy, fitted: frozenset[str], held_out: fr
         if not result.unscored:
             state = state_key(result.record)
             if state in fitted:
-                on_fitted.standings[result.standing] += 1
+                on_fitted.confusion[result.cell] += 1
             elif state in held_out:
-                on_held_out.standings[result.standing] += 1
+                on_held_out.confusion[result.cell] += 1
     return on_fitted, on_held_out
 
 
@@ -164,9 +164,9 @@ def _certificate(policy: Policy, targets: Targets, saved: Records, sample: Sampl
     )
     return Certificate(
         model=sample.model,
-        provider=saved.identity.provider,
-        endpoint=saved.identity.endpoint,
-        settings=saved.identity.settings,
+        provider=saved.source.provider,
+        endpoint=saved.source.endpoint,
+        settings=saved.source.settings,
         confidence=targets.confidence,
         bounds=targets.bounds,
         counts=counts,

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 
 from judgevet import limits
 from judgevet.documents import encode, fields, load_json
-from judgevet.errors import InputError, located
+from judgevet.errors import ErrorKind, InputError, located
 from judgevet.judge import Gate, Judgment
 from judgevet.manifest import inline_manifest
 from judgevet.media import ImageEvidence
 from judgevet.policy_json import policy_from_json, policy_to_json
-from judgevet.providers import AsyncSystemOnePort
+from judgevet.providers.contract import Provider
 from judgevet.questions import Question, as_questions
 from judgevet.state import State
 
@@ -36,7 +36,7 @@ async def run_by_size(size: int, step: Callable[[], _Result]) -> _Result:
     return await asyncio.wrap_future(_large_requests.submit(step))
 
 
-async def judge_request(port: AsyncSystemOnePort, read: Callable[[], GateRequest], size: int) -> Judgment:
+async def judge_request(port: Provider, read: Callable[[], GateRequest], size: int) -> Judgment:
     gate, state, evidence = await run_by_size(size, read)
     return await gate.async_judge(port, state, evidence=evidence)
 
@@ -64,7 +64,7 @@ def require_few_values(text: str) -> str:
     """Parsing and checking them holds up the event loop, and millions would stop the server for seconds."""
     if sum(map(text.count, ",[{")) > limits.BODY_VALUES:
         message = f"the JSON has over {limits.BODY_VALUES:,} commas and opening brackets; split it"
-        raise InputError(message, kind="too_long")
+        raise InputError(message, kind=ErrorKind.TOO_LONG)
     return text
 
 
@@ -72,7 +72,7 @@ def _require_small(definition: object) -> None:
     """Questions and policies have the same limit here as in files."""
     if len(encode(definition)) > limits.DEFINITION_BYTES:
         limit = limits.size_text(limits.DEFINITION_BYTES)
-        raise InputError(f"the questions and the policy may each take {limit}; shorten them", kind="too_long")
+        raise InputError(f"the questions and the policy may each take {limit}; shorten them", kind=ErrorKind.TOO_LONG)
 
 
 def _document(value: object) -> Any:

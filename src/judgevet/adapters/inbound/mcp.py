@@ -18,8 +18,8 @@ from judgevet.adapters.inbound.mcp_sdk import Server, serve_stdio, tool_server
 from judgevet.documents import encode, fields, printable
 from judgevet.errors import InputError, UsageError, declared
 from judgevet.judge import Gate
-from judgevet.providers import AsyncSystemOnePort, SystemOnePort
-from judgevet.providers.sharing import SharedPort
+from judgevet.providers import sharing
+from judgevet.providers.contract import AnyPort, Provider, adapt
 
 __all__ = ["create_mcp_server", "serve_stdio"]
 
@@ -27,13 +27,14 @@ _Arguments = Mapping[str, Any]
 _DEFAULT_CRITERIA = {"noul": None, "choice": {"yes": None, "no": None}, "score": ["Poor", "Fair", "Good", "Excellent"]}
 
 
-def create_mcp_server(
-    port: SystemOnePort | AsyncSystemOnePort, *, model: str | None = None, gate: Gate | None = None
-) -> Server[Any]:
-    """With `gate`, its questions and policy are fixed: the one tool, evaluate_policy, takes nothing but the state."""
+def create_mcp_server(port: AnyPort, *, model: str | None = None, gate: Gate | None = None) -> Server[Any]:
+    """A server that asks `port` for `model`.
+
+    With `gate`, its questions and policy are fixed: the one tool, evaluate_policy, takes nothing but the state.
+    """
     if gate is not None and gate.policy is None:
         raise UsageError("a fixed gate needs a policy")
-    shared = SharedPort(port, model)
+    shared = sharing.shared(adapt(port).with_model(model))
     handlers: dict[str, Callable[[_Arguments], Awaitable[dict[str, Any]]]]
     if gate is None:
         handlers = {f"ask_{kind}": partial(_ask, shared, kind) for kind in _DEFAULT_CRITERIA}
@@ -54,15 +55,13 @@ def create_mcp_server(
     return tool_server(mcp_tools.OPEN if gate is None else mcp_tools.FIXED, call_tool)
 
 
-async def _ask(port: SharedPort, kind: str, arguments: _Arguments) -> dict[str, Any]:
+async def _ask(port: Provider, kind: str, arguments: _Arguments) -> dict[str, Any]:
     output = await _evaluate(port, partial(_read_question, kind), arguments)
     answer = {key: value for key, value in output["answers"][kind].items() if key not in ("name", "type")}
     return {**answer, "model": output["model"], "usage": output["usage"]}
 
 
-async def _evaluate(
-    port: SharedPort, read: Callable[[_Arguments], GateRequest], arguments: _Arguments
-) -> dict[str, Any]:
+async def _evaluate(port: Provider, read: Callable[[_Arguments], GateRequest], arguments: _Arguments) -> dict[str, Any]:
     text = require_few_values(encode(arguments).decode())
     return (await judge_request(port, partial(read, arguments), len(text))).to_json()
 

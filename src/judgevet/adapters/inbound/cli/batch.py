@@ -5,10 +5,9 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout
 from typing import Annotated
 
-import typer
 from msgspec.structs import asdict, replace
 
 from judgevet import limits
@@ -22,41 +21,37 @@ from judgevet.adapters.inbound.cli.inputs import (
     QuestionsFile,
     TableOptions,
     check_paths,
-    file_option,
     read_gate,
 )
+from judgevet.adapters.inbound.cli.options import Argument, Option
 from judgevet.adapters.inbound.cli.providers import ProviderOptions
 from judgevet.adapters.inbound.cli.results import ExportOptions, show_summary, written_lines
+from judgevet.adapters.inbound.cli.wording import in_cli_terms
 from judgevet.batch import Summary, checked_rows, plan_batch
 from judgevet.batch.dispatch import BATCH_RETRY
-from judgevet.batch.run import AskOptions, BatchRun, Progress, run_coroutine
+from judgevet.batch.run import BatchRun, Pace, Progress, run_coroutine
 from judgevet.documents import printable
-from judgevet.errors import JudgevetError, UsageError
+from judgevet.errors import ErrorKind, JudgevetError, UsageError
+from judgevet.items import Item
 from judgevet.judge import Gate
+from judgevet.providers.contract import Call, Provider
 from judgevet.providers.environment import PREFIX, count_setting
-from judgevet.providers.retry import RetryPolicy
-from judgevet.providers.steps import Call
-
-# The run does the retrying, since it has to see each rate limit to slow down.
-_ONE_ATTEMPT = RetryPolicy(max_attempts=1)
 
 
 def batch(
     *,
     inputs: Annotated[
-        list[str],
-        typer.Argument(metavar="INPUT...", help="JSON Lines, CSV, TSV, Parquet, xlsx, a folder, or - for stdin."),
+        list[str], Argument("JSON Lines, CSV, TSV, Parquet, xlsx, a folder, or - for stdin.", "INPUT...")
     ],
     questions_file: QuestionsFile,
     policy: OptionalPolicyFile = None,
-    output: Annotated[str | None, file_option("--output", "The records file. Optional with --files.")] = None,
+    output: Annotated[str | None, Option("The records file. Optional with --files.", "FILE")] = None,
     concurrency: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, max=limits.CONCURRENCY, help="Requests in flight; 32 for a remote service."),
+        int | None, Option("Requests in flight; 32 for a remote service.", "N", least=1, most=limits.CONCURRENCY)
     ] = None,
-    rate: Annotated[float | None, typer.Option(metavar="N", help="At most this many requests a second.")] = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the input and estimate the cost only.")] = False,
+    rate: Annotated[float | None, Option("At most this many requests a second.", "N")] = None,
+    scheduler: Annotated[str | None, Option("Run on this Dask cluster.", "ADDRESS")] = None,
+    dry_run: Annotated[bool, Option("Check the input and estimate the cost only.")] = False,
     json_output: JsonFlag = False,
     table_options: TableOptions,
     provider: ProviderOptions,
@@ -74,8 +69,7 @@ def batch(
     check_paths([*inputs, questions_file, policy], written)
     exports = results.exports(json_output)
     gate = read_gate(questions_file, policy)
-    provider.require_named_for(gate.policy)
-    provider.check_windows(gate.questions)
+    provider.check_fits(gate)
     records = output
     result_files = [path for path in (output, *(results.export or ())) if path]
     if result_files and table_options.files and hook_parts.is_a_part() and not dry_run:
@@ -87,24 +81,22 @@ def batch(
 
     attempts = None if provider.application else count_setting(f"{PREFIX}MAX_ATTEMPTS")
     retry = replace(BATCH_RETRY, max_attempts=attempts) if attempts else BATCH_RETRY
-    options = AskOptions(
-        model=provider.asked_model, provider=provider.name, concurrency=concurrency, rate=rate, retry=retry
-    )
-    options["gate_options"] = ["--questions-file", questions_file, *provider.gate_options()]
+    pace = Pace(concurrency, rate, retry)
     with ExitStack() as stack:
         records = records or os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "records.jsonl")
-        run = stack.enter_context(BatchRun.of(gate, records))
+        run = stack.enter_context(BatchRun.of(gate, records, {"questions": questions_file, **provider.opened_with}))
         run.spool.fill(checked_rows(rows, gate.questions))
-        acquired = (
-            provider.acquire(asynchronous=True, retry=_ONE_ATTEMPT)
-            if scheduler is None
-            else provider.acquire_on_cluster(scheduler, concurrency, _ONE_ATTEMPT)
-        )
-        with acquired as port, _progress_bar(run.spool.rows, wanted=not json_output) as options["progress"]:
+        with (
+            redirect_stdout(sys.stderr),  # a provider's own printing is no part of the output
+            _acquire(provider, scheduler, concurrency) as answering,
+            _progress_bar(run.spool.rows, wanted=not json_output) as progress,
+        ):
             try:
-                run_coroutine(run.ask(port, options, may_block=True))
+                run_coroutine(run.ask(answering, pace, progress, may_block=True))
             except KeyboardInterrupt:
-                raise JudgevetError("interrupted; run the same command again to go on", kind="interrupted") from None
+                raise JudgevetError(
+                    "interrupted; run the same command again to go on", kind=ErrorKind.INTERRUPTED
+                ) from None
         summary = run.finish(exports)
     if json_output:
         emit_json({**summary.to_json(), "state_columns": rows.state_columns}, indent=0)
@@ -112,6 +104,16 @@ def batch(
         saved = _records_lines(summary, output) if output else ()
         show_summary(summary, [*rows.column_lines(), *saved, *written_lines(exports)])
     return STATUS[summary.outcome]
+
+
+def _acquire(
+    provider: ProviderOptions, scheduler: str | None, concurrency: int | None
+) -> AbstractContextManager[Provider]:
+    if scheduler is None:
+        return provider.acquire(can_await=True)
+    from judgevet.batch.cluster import open_on_cluster
+
+    return open_on_cluster(provider.plan, scheduler, concurrency)
 
 
 def _records_lines(summary: Summary, output: str) -> Iterator[str]:
@@ -123,15 +125,20 @@ def _records_lines(summary: Summary, output: str) -> Iterator[str]:
 
 
 def _show_plan(rows: InputRows, gate: Gate, output: str | None, provider: ProviderOptions, as_json: bool) -> int:
-    with provider.preview() as port:
-        if hasattr(port, "request"):
-            port.request(Call("", gate.questions, port.default_model))  # refuses questions beyond its limits
-        price = getattr(port, "dollars_per_million_tokens", 0.0 if provider.name == "local" else None)
-        check = port.workload(gate.questions).measure if hasattr(port, "workload") else None
-    plan = plan_batch(rows, gate.questions, output=output, check=check)
+    with redirect_stdout(sys.stderr):
+        preview = provider.plan.preview()
+    preview.request(Call(Item(""), gate.questions, preview.model))  # refuses questions beyond its limits
+    plan = plan_batch(rows, gate.questions, output=output, check=preview.state_check(gate.questions))
+    price = preview.dollars_per_million_tokens
+    problems = [in_cli_terms(problem) for problem in plan.problems]
     dollars = None if price is None else plan.estimated_input_tokens * price / 1e6
     if as_json:
-        facts = {**asdict(plan), "estimated_dollars": dollars, "state_columns": rows.state_columns}
+        facts = {
+            **asdict(plan),
+            "problems": problems,
+            "estimated_dollars": dollars,
+            "state_columns": rows.state_columns,
+        }
         emit_json({"dry_run": True, **facts}, indent=0)
     else:
         lines = [
@@ -142,11 +149,7 @@ def _show_plan(rows: InputRows, gate: Gate, output: str | None, provider: Provid
             ("input tokens", f"about {plan.estimated_input_tokens:,}"),
             ("cost", "not known for this provider" if dollars is None else f"about ${dollars:,.4f}"),
         ]
-        emit(
-            "\n".join(
-                ["Dry run: nothing was sent.", *rows.column_lines(), *table(lines), *map(printable, plan.problems)]
-            )
-        )
+        emit("\n".join(["Dry run: nothing was sent.", *rows.column_lines(), *table(lines), *map(printable, problems)]))
     return STATUS["error" if plan.unreadable else None]
 
 

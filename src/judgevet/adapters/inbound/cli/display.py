@@ -4,8 +4,6 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 
-import typer
-
 from judgevet.adapters.inbound.cli.exits import emit
 from judgevet.answers import Answer, ChoiceAnswer, NoulAnswer
 from judgevet.documents import printable
@@ -16,7 +14,7 @@ from judgevet.state import state_text
 
 _BAR_WIDTH = 24
 _LABELS_SHOWN = 6
-_COLOURS = {"pass": "green", "review": "yellow", "fail": "red", "error": "magenta", "bar": "cyan"}
+_ANSI_CODES = {"name": 1, "aside": 2, "fail": 31, "pass": 32, "review": 33, "error": 35, "bar": 36}
 
 
 class Pen:
@@ -29,9 +27,7 @@ class Pen:
         self._blocks = self.fancy and stream.encoding.lower().startswith("utf")
 
     def paint(self, text: str, role: str) -> str:
-        if not self.fancy:
-            return text
-        return typer.style(text, fg=_COLOURS.get(role), bold=role == "name" or None, dim=role == "aside" or None)
+        return f"\x1b[{_ANSI_CODES[role]}m{text}\x1b[0m" if self.fancy and role in _ANSI_CODES else text
 
     def bar(self, share: float) -> str:
         full = round(share * _BAR_WIDTH)
@@ -89,12 +85,14 @@ def _verdict(judgment: Judgment, policy: ValidatedPolicy, pen: Pen) -> Iterator[
     met = sum(rule.passed for rule in report.rules)
     yield f"\nPolicy: {pen.paint(report.result.upper(), report.result)} ({met} of {len(report.rules)} rules met)"
     width = max(len(printable(rule.question)) for rule in report.rules)
-    for bound, rule in zip(policy.bound_rules, report.rules, strict=True):
-        answer = judgment.response.answers[bound.name]
-        comparisons = [_comparison(clause, answer, pen) for clause in bound.clauses]
+    for checked, rule in zip(policy.validated_rules, report.rules, strict=True):
+        answer = judgment.response.answers[checked.name]
+        comparisons = [_comparison(clause, answer, pen) for clause in checked.clauses]
         if not rule.passed:
-            comparisons += [f"for review: {_comparison(clause, answer, pen)}" for clause in bound.review_clauses or ()]
-        yield f"  {pen.paint(f'{rule.outcome:<6}', rule.outcome)}  {printable(bound.name):<{width}}  {comparisons[0]}"
+            comparisons += [
+                f"for review: {_comparison(clause, answer, pen)}" for clause in checked.review_clauses or ()
+            ]
+        yield f"  {pen.paint(f'{rule.outcome:<6}', rule.outcome)}  {printable(checked.name):<{width}}  {comparisons[0]}"
         yield from (" " * (width + 12) + comparison for comparison in comparisons[1:])
     if certificate := policy.policy.certificate:
         error, confidence = certificate.bounds.get("error", 1.0), certificate.confidence
@@ -105,8 +103,8 @@ def _comparison(clause: Clause, answer: Answer, pen: Pen) -> str:
     value = clause.read(answer)
     holds = clause.holds(value)
     shown, note = clause.shown(value), "" if holds else "not met"
-    if clause.bound is not None:
-        side = "margin" if holds else "short by" if value < clause.bound else "over by"
-        note = f"{side} {abs(shown - clause.bound):.3g}"
+    if clause.threshold is not None:
+        side = "margin" if holds else "short by" if value < clause.threshold else "over by"
+        note = f"{side} {abs(shown - clause.threshold):.3g}"
     text = printable(f"{clause.measure} {shown} {clause.requirement}".replace("not in []", "(any label)"))
     return f"{text}  {pen.paint(f'({note})', 'aside' if holds else 'fail')}" if note else text

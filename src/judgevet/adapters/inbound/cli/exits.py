@@ -9,8 +9,9 @@ from contextlib import suppress
 
 import msgspec
 
+from judgevet.adapters.inbound.cli.wording import in_cli_terms
 from judgevet.documents import encode, printable
-from judgevet.errors import JudgevetError, OutputError, UsageError, declared
+from judgevet.errors import ErrorKind, JudgevetError, OutputError, UsageError, declared
 
 BROKEN, USAGE, NOT_MET, REVIEW, INTERRUPTED = 1, 2, 3, 4, 130
 STATUS: dict[str | None, int] = {None: 0, "answered": 0, "pass": 0, "error": BROKEN, "fail": NOT_MET, "review": REVIEW}
@@ -20,18 +21,18 @@ def run_to_exit(command: Callable[[], int | None], *, as_json: bool) -> int:
     try:
         return command() or 0
     except KeyboardInterrupt:
-        return report_error(JudgevetError("interrupted", kind="interrupted"), as_json=as_json)
+        return report_error(JudgevetError("interrupted", kind=ErrorKind.INTERRUPTED), as_json=as_json)
     except (Exception, SystemExit) as error:  # a provider that calls sys.exit(0) has not passed anything
         return report_error(declared(error), as_json=as_json)
 
 
 def report_error(error: JudgevetError, *, as_json: bool) -> int:
     """Print the error, and return its exit status."""
-    message = str(error) or error.kind
+    message = in_cli_terms(str(error)) or error.kind
     report = {"error": message, "kind": error.kind, **({"request_id": error.request_id} if error.request_id else {})}
     with suppress(OutputError):
         emit(json.dumps(report) if as_json else f"judgevet: {printable(message)}", err=True)
-    return USAGE if isinstance(error, UsageError) else INTERRUPTED if error.kind == "interrupted" else BROKEN
+    return USAGE if isinstance(error, UsageError) else INTERRUPTED if error.kind == ErrorKind.INTERRUPTED else BROKEN
 
 
 def emit(text: str, *, err: bool = False) -> None:

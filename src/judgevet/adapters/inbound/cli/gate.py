@@ -3,9 +3,7 @@
 import os
 import sys
 from contextlib import redirect_stdout
-from typing import Annotated, Any, NoReturn
-
-import typer
+from typing import Annotated, NoReturn
 
 from judgevet import __version__
 from judgevet.adapters.inbound.cli import display
@@ -18,39 +16,35 @@ from judgevet.adapters.inbound.cli.inputs import (
     OptionalQuestionsFile,
     StateFormatOption,
     check_paths,
-    file_option,
     read_policy,
     read_questions,
 )
+from judgevet.adapters.inbound.cli.options import Argument, Option
 from judgevet.adapters.inbound.cli.providers import ProviderOptions
 from judgevet.documents import suggestion
 from judgevet.errors import InputError, UsageError, located
 from judgevet.files import STDIN, read_state
+from judgevet.items import Item
 from judgevet.judge import Gate
-from judgevet.media import ImageEvidence, capabilities_of, check_capabilities, check_evidence
-from judgevet.providers import model_for
-from judgevet.providers.steps import Call
+from judgevet.media import ImageEvidence, check_evidence
+from judgevet.providers.contract import Call
 from judgevet.questions import parse_questions
 from judgevet.state import State, parse_state, require_content
 
 
 def gate(
     *,
-    state: Annotated[
-        str | None,
-        typer.Argument(
-            help="The text to judge. Pass untrusted text by file or stdin.",
-            autocompletion=lambda incomplete: [name for name in COMMANDS if name.startswith(incomplete)],
-        ),
-    ] = None,
-    questions: Annotated[str | None, typer.Argument(help="The questions, as JSON text.")] = None,
-    state_file: Annotated[str | None, file_option("--state-file", "The content to judge; - is stdin.")] = None,
+    state: Annotated[str | None, Argument("The text to judge. Pass untrusted text by file or stdin.", "STATE")] = None,
+    questions: Annotated[str | None, Argument("The questions, as JSON text.", "QUESTIONS")] = None,
+    state_file: Annotated[str | None, Option("The content to judge; - is stdin.", "FILE")] = None,
     questions_file: OptionalQuestionsFile = None,
     policy: OptionalPolicyFile = None,
-    evidence_file: Annotated[str | None, file_option("--evidence-file", "A JSON manifest of images.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything and show the request only.")] = False,
+    evidence_file: Annotated[str | None, Option("A JSON manifest of images.", "FILE")] = None,
+    dry_run: Annotated[bool, Option("Check everything and show the request only.")] = False,
     json_output: JsonFlag = False,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    version: Annotated[bool, Option("Print the version.")] = False,
+    show_completion: Annotated[bool, Option("Print the completion script for your shell.")] = False,
+    install_completion: Annotated[bool, Option("Install it.")] = False,
     provider: ProviderOptions,
     state_format: StateFormatOption = None,
     encoding: Encoding = None,
@@ -58,8 +52,6 @@ def gate(
     """Ask a model typed questions about one state, and apply a policy to its answers.
 
     Example: judgevet --state-file ticket.txt --questions-file questions.json --policy policy.json
-
-    Other commands, which go first: batch, replay, tune, train, serve, mcp.
 
     Exit status: 0 passed, 1 no verdict (something broke), 2 usage, 3 policy not met, 4 needs review.
     """
@@ -82,7 +74,6 @@ def gate(
         with located("QUESTIONS"):
             asked = parse_questions(questions or "")
     checked = Gate(asked, None if policy is None else read_policy(policy, asked))
-    provider.check_windows(asked)
     content: State | None = None
     if state_file is not None:
         with located("--state-file"):
@@ -92,12 +83,12 @@ def gate(
             content = parse_state(require_content(state), state_format)
     evidence = None if evidence_file is None else _read_evidence(evidence_file, checked)
 
+    provider.check_fits(checked)
     if dry_run or content is None:
         _show_request(provider, checked, content, evidence, json_output)
         return 0
-    provider.require_named_for(checked.policy)
     with redirect_stdout(sys.stderr), provider.acquire() as port:  # a provider's own printing is no part of the output
-        judgment = checked.judge(port, content, model=provider.asked_model, evidence=evidence)
+        judgment = checked.judge(port, content, evidence=evidence)
     if json_output:
         emit_json(judgment.to_json())
     else:
@@ -133,17 +124,10 @@ def _read_evidence(path: str, checked: Gate) -> ImageEvidence:
 def _show_request(
     provider: ProviderOptions, checked: Gate, state: State | None, evidence: ImageEvidence | None, as_json: bool
 ) -> None:
-    with provider.preview() as port:
-        call = Call(state, checked.questions, model_for(port, provider.asked_model), evidence)  # type: ignore[arg-type]
-        request: Any = {"model": call.model, "state": state, "questions": call.questions}
-        if hasattr(port, "request"):
-            request = port.request(call)
-        elif evidence is not None and evidence.images:
-            if port is not None:
-                check_capabilities(evidence, capabilities_of(port, call.model))
-            request["images"] = evidence.by_question
-        url = getattr(port, "url", None)
-    emit_json({"dry_run": True, "provider": provider.name, "url": url, "request": request})
+    with redirect_stdout(sys.stderr):
+        preview = provider.plan.preview()
+    request = preview.request(Call(Item(state, evidence), checked.questions, preview.model))  # type: ignore[arg-type]
+    emit_json({"dry_run": True, "provider": provider.plan.name, "url": preview.url, "request": request})
     if not as_json:
         valid = "The questions and the policy are valid." if checked.policy else "The questions are valid."
         emit(f"{valid} Nothing was sent, and this is no verdict.", err=True)

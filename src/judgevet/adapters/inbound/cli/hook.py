@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from judgevet.adapters.inbound.cli import create_cli_app
+from judgevet.adapters.inbound.cli.commands import run
 
 _JUDGING_NOTHING = {"--dry-run", "--help", "-h", "--show-completion", "--install-completion"}
 _LFS_POINTER = re.compile(rb"\s*version https?://\S+\s+(ext-.*\s+)*oid sha256:")
@@ -26,7 +26,7 @@ def main() -> None:
     for file in files:
         _check_content(Path(file))
     paths = [f"./{file}" if file.startswith("-") else file for file in files]  # "-" alone would mean stdin
-    create_cli_app()(["batch", "--files", *options, "--", *paths], prog_name="judgevet")
+    sys.exit(run(["batch", "--files", *options, "--", *paths]))
 
 
 def _check_content(file: Path) -> None:

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-
 from judgevet import limits
+from judgevet.adapters.inbound.cli.options import Option
 from judgevet.errors import UsageError, located
 from judgevet.files import META_SUFFIX, SPARE_SUFFIX, STDIN, read_text
 from judgevet.judge import Gate
@@ -19,30 +18,20 @@ if TYPE_CHECKING:
     from judgevet.batch import Row
 
 
-def file_option(name: str, help: str, panel: str | None = None) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(name, metavar="FILE", help=help, rich_help_panel=panel)
-    return option
-
-
-_QUESTIONS = file_option("--questions-file", "The questions, as JSON.")
-_POLICY = file_option("--policy", "The rules that the answers must meet, as JSON.")
+_QUESTIONS = Option("The questions, as JSON.", "FILE")
+_POLICY = Option("The rules that the answers must meet, as JSON.", "FILE")
 QuestionsFile = Annotated[str, _QUESTIONS]
 OptionalQuestionsFile = Annotated[str | None, _QUESTIONS]
 PolicyFile = Annotated[str, _POLICY]
 OptionalPolicyFile = Annotated[str | None, _POLICY]
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON; an error is one JSON line on stderr.")]
+JsonFlag = Annotated[bool, Option("Print JSON; an error is one JSON line on stderr.", flag="--json")]
 
 _BESIDE_RECORDS = (META_SUFFIX, SPARE_SUFFIX)
 _TABLE = "Reading the input"
-Encoding = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME", help="For input that is not UTF-8 and has no byte order mark.", rich_help_panel=_TABLE
-    ),
-]
+Encoding = Annotated[str | None, Option("For input that is not UTF-8 and has no byte order mark.", "NAME", _TABLE)]
 StateFormatOption = Annotated[
     Literal["text", "json"] | None,
-    typer.Option(help="By default an object or array is JSON, and anything else is text.", rich_help_panel=_TABLE),
+    Option("By default an object or array is JSON, and anything else is text.", group=_TABLE),
 ]
 
 
@@ -71,28 +60,18 @@ class InputRows(Iterator["Row"]):
 
 @dataclass(frozen=True)
 class TableOptions:
-    id_column: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Default: id, or the row's number.", rich_help_panel=_TABLE)
-    ] = None
+    id_column: Annotated[str | None, Option("Default: id, or the row's number.", "COLUMN", _TABLE)] = None
     state_column: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="Default: state or text. Several make an object.", rich_help_panel=_TABLE),
+        list[str] | None, Option("Default: state or text. Several make an object.", "COLUMN", _TABLE)
     ] = None
-    label: Annotated[
-        list[str] | None,
-        typer.Option(metavar="QUESTION=COLUMN", help="The column of a question's labels.", rich_help_panel=_TABLE),
-    ] = None
-    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet.", rich_help_panel=_TABLE)] = (
-        None
-    )
-    files: Annotated[
-        bool, typer.Option("--files", help="Each input file is one state. Implied by a folder.", rich_help_panel=_TABLE)
-    ] = False
+    label: Annotated[list[str] | None, Option("The column of a question's labels.", "QUESTION=COLUMN", _TABLE)] = None
+    sheet: Annotated[str | None, Option("A workbook's sheet.", "NAME", _TABLE)] = None
+    files: Annotated[bool, Option("Each input file is one state. Implied by a folder.", group=_TABLE)] = False
     encoding: Encoding = None
     state_format: StateFormatOption = None
 
     def wants_files(self, inputs: Sequence[str]) -> bool:
-        from judgevet.batch.parquet import holds_parquet
+        from judgevet.datasets.parquet import holds_parquet
 
         return self.files or any(os.path.isdir(path) and not holds_parquet(path) for path in inputs)
 

@@ -20,11 +20,10 @@ def mcp(
         raise UsageError("to fix the rules, give both --questions-file and --policy, as files")
     gate = None if questions_file is None else read_gate(questions_file, policy)
     if gate is not None:
-        provider.require_named_for(gate.policy)
-        provider.check_windows(gate.questions)
+        provider.check_fits(gate)
     from judgevet.adapters.inbound.mcp import create_mcp_server, serve_stdio
 
     # The SDK reads stdin on a thread, for which Python's own handling of Ctrl-C would wait without end.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with provider.acquire(asynchronous=True) as port:
-        asyncio.run(serve_stdio(create_mcp_server(port, model=provider.asked_model, gate=gate)))
+    with provider.acquire(can_await=True) as port:
+        asyncio.run(serve_stdio(create_mcp_server(port, gate=gate)))

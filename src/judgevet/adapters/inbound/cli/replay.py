@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-import typer
-
 from judgevet.adapters.inbound.cli.exits import NOT_MET, STATUS, emit_json
 from judgevet.adapters.inbound.cli.inputs import (
     JsonFlag,
@@ -12,10 +10,10 @@ from judgevet.adapters.inbound.cli.inputs import (
     PolicyFile,
     TableOptions,
     check_paths,
-    file_option,
     read_policy,
     read_questions,
 )
+from judgevet.adapters.inbound.cli.options import Argument, Option
 from judgevet.adapters.inbound.cli.results import ExportOptions, show_summary, written_lines
 from judgevet.batch import Records, Row
 from judgevet.batch import replay as replay_records
@@ -23,12 +21,11 @@ from judgevet.errors import UsageError
 from judgevet.files import STDIN
 from judgevet.outputs import require_own_kind
 
-RecordsFile = Annotated[str, typer.Argument(metavar="RECORDS", help="A records file, or one saved --json output.")]
-ReportFile = Annotated[str | None, file_option("--report", "Write a report as one offline HTML page.")]
-AssumeRandom = Annotated[bool, typer.Option("--assume-random", help="Declare the labelled rows a random sample.")]
+RecordsFile = Annotated[str, Argument("A records file, or one saved --json output.", "RECORDS")]
+ReportFile = Annotated[str | None, Option("Write a report as one offline HTML page.", "FILE")]
+AssumeRandom = Annotated[bool, Option("Declare the labelled rows a random sample.")]
 InputFiles = Annotated[
-    list[str] | None,
-    typer.Option("--input", metavar="FILE", help="What batch read, to show each row's text in exports and reports."),
+    list[str] | None, Option("What batch read, to show each row's text in exports and reports.", "FILE", flag="--input")
 ]
 
 
@@ -37,13 +34,11 @@ def replay(
     records: RecordsFile,
     policy: PolicyFile,
     questions_file: OptionalQuestionsFile = None,
-    against: Annotated[str | None, file_option("--against", "An older policy: list the rows that change.")] = None,
-    output: Annotated[str | None, file_option("--output", "Results as .csv, .json, .jsonl or .xml (JUnit).")] = None,
+    against: Annotated[str | None, Option("An older policy: list the rows that change.", "FILE")] = None,
+    output: Annotated[str | None, Option("Results as .csv, .json, .jsonl or .xml (JUnit).", "FILE")] = None,
     report: ReportFile = None,
     inputs: InputFiles = None,
-    check_certificate: Annotated[
-        bool, typer.Option("--check-certificate", help="Exit 3 only if these labels reject the policy's bounds.")
-    ] = False,
+    check_certificate: Annotated[bool, Option("Exit 3 only if these labels reject the policy's bounds.")] = False,
     assume_random: AssumeRandom = False,
     json_output: JsonFlag = False,
     table_options: TableOptions,

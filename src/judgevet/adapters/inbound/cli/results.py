@@ -4,34 +4,29 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-import typer
-
 from judgevet.adapters.inbound.cli.display import Pen, table
 from judgevet.adapters.inbound.cli.exits import emit
+from judgevet.adapters.inbound.cli.options import Option
+from judgevet.adapters.inbound.cli.wording import in_cli_terms
 from judgevet.batch import Export, RowResult, Summary
-from judgevet.batch.summary import EXAMPLES, UNSCORED, Scores, Share
 from judgevet.documents import printable
 from judgevet.errors import UsageError
 from judgevet.files import STDIN
+from judgevet.records.summary import EXAMPLES, UNSCORED, Scores, Share
 
 _PANEL = "Exports"
 
 
 @dataclass(frozen=True)
 class ExportOptions:
-    export: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FILE", help="Results as .csv, .json, .jsonl or .xml (JUnit).", rich_help_panel=_PANEL),
-    ] = None
-    only: Annotated[
-        list[str] | None,
-        typer.Option(metavar="OUTCOME", help="Export only pass, review, fail or error rows.", rich_help_panel=_PANEL),
-    ] = None
-    sample: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Export N rows drawn at random.", rich_help_panel=_PANEL)
-    ] = None
-    seed: Annotated[int, typer.Option(metavar="N", help="The seed of that draw.", rich_help_panel=_PANEL)] = 0
-    github: Annotated[bool, typer.Option("--github", help="Print GitHub annotations.", rich_help_panel=_PANEL)] = False
+    export: Annotated[list[str] | None, Option("Results as .csv, .json, .jsonl or .xml (JUnit).", "FILE", _PANEL)] = (
+        None
+    )
+    only: Annotated[list[str] | None, Option("Export only pass, review, fail or error rows.", "OUTCOME", _PANEL)] = None
+    sample: Annotated[int | None, Option("Export N rows drawn at random.", "N", _PANEL, least=1)] = None
+    skip: Annotated[int, Option("Draw the rows after the N of earlier samples.", "N", _PANEL, least=0)] = 0
+    seed: Annotated[int, Option("The seed of that draw.", "N", _PANEL)] = 0
+    github: Annotated[bool, Option("Print GitHub annotations.", group=_PANEL)] = False
 
     def exports(self, as_json: bool, *more: str) -> list[Export]:
         paths = [*more, *(self.export or ())]
@@ -39,7 +34,7 @@ class ExportOptions:
             raise UsageError("--only and --sample choose the rows of an export; add --export FILE")
         if self.github and as_json:
             raise UsageError("--github and --json both use stdout; for JSON, add --export results.json")
-        files = [Export(path, self.only or (), self.sample, self.seed) for path in paths]
+        files = [Export(path, self.only or (), self.sample, self.seed, skip=self.skip) for path in paths]
         return [*files, Export(STDIN, format="github")] if self.github else files
 
 
@@ -64,14 +59,14 @@ def _examples(summary: Summary) -> Iterator[str]:
     ids = [printable(str(result.id)) for result in summary.examples]
     for result, name in zip(summary.examples, ids, strict=True):
         outcome = pen.paint(f"{result.outcome:<6}", result.outcome)
-        yield f"{outcome}  {name:<{max(map(len, ids))}}  {printable(_gist(result))}"
+        yield f"{outcome}  {name:<{max(map(len, ids))}}  {printable(in_cli_terms(_gist(result)))}"
     if (more := summary.rows - summary.outcomes["pass"] - summary.outcomes["answered"] - len(ids)) > 0:
         yield f"... and {more:,} more"
 
 
 def _gist(result: RowResult) -> str:
     """The error, or the first rule that decided the outcome."""
-    deciding = [mark for mark in result.marks if mark.standing.outcome == result.outcome]
+    deciding = [each for each in result.rule_results if each.cell.outcome == result.outcome]
     if not deciding:
         return result.detail
     return deciding[0].shortfall + (f" (and {len(deciding) - 1} more)" if len(deciding) > 1 else "")

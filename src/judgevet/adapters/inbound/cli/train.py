@@ -5,15 +5,15 @@ import sys
 from collections.abc import Iterator
 from typing import Annotated
 
-import typer
 from msgspec.structs import asdict
 
-from judgevet import local
 from judgevet.adapters.inbound.cli.display import table
 from judgevet.adapters.inbound.cli.exits import emit, emit_json
 from judgevet.adapters.inbound.cli.inputs import JsonFlag, QuestionsFile, TableOptions, check_paths, read_questions
-from judgevet.adapters.outbound.local.reports import RARE, QuestionReport, TrainingReport
+from judgevet.adapters.inbound.cli.options import Argument, Option
 from judgevet.documents import printable
+from judgevet.local.training.reports import RARE, QuestionReport, TrainingReport
+from judgevet.local.training.run import train as train_model
 
 _LABELS_SHOWN = 8
 
@@ -21,18 +21,13 @@ _LABELS_SHOWN = 8
 def train(
     *,
     inputs: Annotated[
-        list[str],
-        typer.Argument(metavar="INPUT...", help="Labelled rows: JSON Lines, CSV, TSV, Parquet, xlsx, or - for stdin."),
+        list[str], Argument("Labelled rows: JSON Lines, CSV, TSV, Parquet, xlsx, or - for stdin.", "INPUT...")
     ],
     questions_file: QuestionsFile,
-    output: Annotated[str, typer.Option(metavar="DIR", help="The model's folder. A model in it moves to DIR/earlier.")],
-    holdout: Annotated[
-        float, typer.Option(metavar="SHARE", help="Rows kept out of training, for tune. 0 trains on every row.")
-    ] = 0.2,
-    seed: Annotated[int, typer.Option(metavar="N", help="Decides which rows are kept out.")] = 0,
-    fast: Annotated[
-        bool, typer.Option("--fast", help="Learn from embeddings and words only, even where a slower way is better.")
-    ] = False,
+    output: Annotated[str, Option("The model's folder. A model in it moves to DIR/earlier.", "DIR")],
+    holdout: Annotated[float, Option("Rows kept out of training, for tune. 0 trains on every row.", "SHARE")] = 0.2,
+    seed: Annotated[int, Option("Decides which rows are kept out.", "N")] = 0,
+    fast: Annotated[bool, Option("Learn from embeddings and words only, even where a slower way is better.")] = False,
     json_output: JsonFlag = False,
     table_options: TableOptions,
 ) -> None:
@@ -45,7 +40,7 @@ def train(
             emit(f"{printable(step)}...", err=True)
 
     rows = table_options.rows(inputs, questions)
-    report = local.train(
+    report = train_model(
         rows,
         questions,
         output,
@@ -53,7 +48,7 @@ def train(
         seed=seed,
         fast=fast,
         progress=progress,
-        gate_options=["--questions-file", questions_file],
+        questions_file=questions_file,
     )
     if json_output:
         emit_json({**asdict(report), "state_columns": rows.state_columns}, indent=0)

@@ -1,9 +1,7 @@
 """`judgevet tune`: choose thresholds from labelled records."""
 
 import shlex
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Annotated
 
 from judgevet import limits
 from judgevet.adapters.inbound.cli.display import table
@@ -13,8 +11,8 @@ from judgevet.adapters.inbound.cli.inputs import (
     OptionalQuestionsFile,
     TableOptions,
     check_paths,
-    file_option,
 )
+from judgevet.adapters.inbound.cli.options import Option
 from judgevet.adapters.inbound.cli.replay import (
     AssumeRandom,
     InputFiles,
@@ -24,6 +22,7 @@ from judgevet.adapters.inbound.cli.replay import (
     open_records,
 )
 from judgevet.adapters.inbound.cli.results import left_out_line, score_lines
+from judgevet.adapters.inbound.cli.wording import in_cli_terms
 from judgevet.batch import Records
 from judgevet.documents import load_json, printable
 from judgevet.errors import UsageError, located
@@ -34,34 +33,32 @@ from judgevet.policy.clauses import describe
 from judgevet.policy_file import TUNED_POLICY, save_tuned_policy
 from judgevet.policy_json import policy_from_json
 from judgevet.providers.registry import DEFAULT_PROVIDER
+from judgevet.records.format import Meta
 
 if TYPE_CHECKING:
     from judgevet.tuning import Tuning
 
 
-def _share(help: str) -> Any:
-    return typer.Option(metavar="SHARE", help=help, rich_help_panel="Bounds")
-
-
-def _cost(help: str) -> Any:
-    return typer.Option(metavar="COST", help=help, rich_help_panel="Or costs, which certify nothing")
+_BOUNDS, _COSTS = "Bounds", "Or costs, which certify nothing"
 
 
 def tune(
     *,
     records: RecordsFile,
-    policy: Annotated[str, file_option("--policy", "The intent, and the loosest bounds allowed.")],
-    output: Annotated[str, file_option("--output", "Where the tuned policy goes.")],
+    policy: Annotated[str, Option("The intent, and the loosest thresholds allowed.", "FILE")],
+    output: Annotated[str, Option("Where the tuned policy goes.", "FILE")],
     questions_file: OptionalQuestionsFile = None,
-    max_error: Annotated[float | None, _share("Wrong passes, of the passes: 0.05 is 5%.")] = None,
-    max_miss: Annotated[float | None, _share("Wrong fails, of the deserving rows. Adds review predicates.")] = None,
-    max_leak: Annotated[float | None, _share("Bad rows that pass, of the bad rows.")] = None,
-    confidence: Annotated[float, _share("That all the bounds hold together.")] = 0.95,
-    cost_wrong_pass: Annotated[float | None, _cost("Of one wrong pass.")] = None,
-    cost_wrong_fail: Annotated[float | None, _cost("Of one wrong fail.")] = None,
-    cost_review: Annotated[float | None, _cost("Of one review.")] = None,
-    holdout: Annotated[float, typer.Option(metavar="SHARE", help="Rows set aside for the reported figures.")] = 0.25,
-    seed: Annotated[int, typer.Option(metavar="N", help="The seed of that split.")] = 0,
+    max_error: Annotated[float | None, Option("Wrong passes, of the passes: 0.05 is 5%.", "SHARE", _BOUNDS)] = None,
+    max_miss: Annotated[
+        float | None, Option("Wrong fails, of the deserving rows. Adds review predicates.", "SHARE", _BOUNDS)
+    ] = None,
+    max_leak: Annotated[float | None, Option("Bad rows that pass, of the bad rows.", "SHARE", _BOUNDS)] = None,
+    confidence: Annotated[float, Option("That all the bounds hold together.", "SHARE", _BOUNDS)] = 0.95,
+    cost_wrong_pass: Annotated[float | None, Option("Of one wrong pass.", "COST", _COSTS)] = None,
+    cost_wrong_fail: Annotated[float | None, Option("Of one wrong fail.", "COST", _COSTS)] = None,
+    cost_review: Annotated[float | None, Option("Of one review.", "COST", _COSTS)] = None,
+    holdout: Annotated[float, Option("Rows set aside for the reported figures.", "SHARE")] = 0.25,
+    seed: Annotated[int, Option("The seed of that split.", "N")] = 0,
     assume_random: AssumeRandom = False,
     report: ReportFile = None,
     inputs: InputFiles = None,
@@ -122,19 +119,25 @@ def _read_intent(path: str, records: Records) -> ValidatedPolicy:
 
 
 def _gate_command(result: "Tuning", records: Records, questions_file: str | None, output: str) -> str:
-    known = records.meta.gate_options if records.meta else []
-    provider = records.meta.provider if records.meta else None
-    wanted = {"--questions-file": questions_file or "QUESTIONS.json", "--model": result.model}
-    if provider not in (None, DEFAULT_PROVIDER):
-        wanted["--provider"] = str(provider)
-    rest = (word for option in wanted.items() if option[0] not in known for word in option)
-    return printable(shlex.join(["judgevet", "--state-file", "STATE.txt", "--policy", output, *known, *rest]))
+    meta = records.meta or Meta(questions={})
+    noted = {name: value for name, value in meta.opened_with.items() if value}
+    wanted = {
+        "--questions-file": noted.get("questions") or questions_file or "QUESTIONS.json",
+        "--provider": None if meta.provider == DEFAULT_PROVIDER else meta.provider,
+        "--base-url": noted.get("base_url"),
+        "--model": noted.get("model", result.model),
+    }
+    words = ["judgevet", "--state-file", "STATE.txt", "--policy", output, *meta.gate_options]
+    for option, value in (*wanted.items(), *(("--windows", rule) for rule in noted.get("windows", ()))):
+        if value and option not in meta.gate_options:
+            words += [option, value]
+    return printable(shlex.join(words))
 
 
 def _lines(
     result: "Tuning", loosest: ValidatedPolicy, output: str, report: str | None, command: str | None
 ) -> list[str]:
-    lines = result.sentences()
+    lines = list(map(in_cli_terms, result.sentences()))
     if result.policy is not None and result.policy.rules == loosest.rules:
         lines.append("The rules needed no change.")
     if result.policy is not None:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from starlette.requests import Request
 
 from judgevet.adapters.inbound.http.refusal import Refusal
+from judgevet.errors import ErrorKind
 from judgevet.providers.environment import is_loopback
 
 
@@ -18,14 +19,14 @@ class Admission:
 
     def check_sender(self, request: Request) -> None:
         if "origin" in request.headers or request.headers.get("sec-fetch-site", "none") != "none":
-            raise Refusal("requests from web pages are refused", 403, kind="forbidden")
+            raise Refusal("requests from web pages are refused", 403, kind=ErrorKind.FORBIDDEN)
         host = request.headers.get("host", "").lower()
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         if self._hosts is not None and not is_loopback(name) and name not in self._hosts:
-            raise Refusal("the Host header does not name this server; see --allow-host", 403, kind="forbidden")
+            raise Refusal("the Host header does not name this server; see --allow-host", 403, kind=ErrorKind.FORBIDDEN)
 
     def check_key(self, request: Request) -> None:
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
         sent = f"{scheme.lower()} {key.strip()}".encode()
         if self._authorization is not None and not hmac.compare_digest(sent, self._authorization):
-            raise Refusal("the key is missing or wrong", 401, kind="auth")
+            raise Refusal("the key is missing or wrong", 401, kind=ErrorKind.AUTH)

@@ -20,10 +20,10 @@ from judgevet.adapters.inbound.http.admission import Admission
 from judgevet.adapters.inbound.http.intake import Intake
 from judgevet.adapters.inbound.http.refusal import Refusal
 from judgevet.documents import encode, printable
-from judgevet.errors import ConfigurationError, InputError, JudgevetError, PolicyError, declared
+from judgevet.errors import ConfigurationError, ErrorKind, InputError, JudgevetError, PolicyError, declared
 from judgevet.judge import Judgment
-from judgevet.providers import AsyncSystemOnePort, SystemOnePort
-from judgevet.providers.sharing import SharedPort
+from judgevet.providers import sharing
+from judgevet.providers.contract import AnyPort, adapt
 
 # How a provider's failure reaches the client. Any other kind is a 502: the provider failed, not the client.
 _STATUS = {
@@ -37,17 +37,21 @@ _STATUS = {
 
 
 def create_http_app(
-    port: SystemOnePort | AsyncSystemOnePort,
+    port: AnyPort,
     *,
     model: str | None = None,
     key: str | None = None,
     hosts: Collection[str] | None = (),
     max_queue: int = limits.QUEUE,
 ) -> Starlette:
-    """An ASGI app. `hosts` are the names, beside loopback, that it answers to; None allows any, and needs a key."""
+    """An ASGI app that asks `port` for `model`, and holds up to `max_queue` requests.
+
+    `key` is what clients must send. `hosts` are the names, beside loopback, that it answers to; None allows any, and
+    needs a key.
+    """
     if key == "" or (hosts is None and key is None):
         raise ConfigurationError("a server that answers to any host name needs a key")
-    shared = SharedPort(port, model)
+    shared = sharing.shared(adapt(port).with_model(model))
     admission = Admission(key, hosts)
     intake = Intake(max_queue)
     started = datetime.date.today().isoformat()
@@ -69,7 +73,7 @@ def create_http_app(
 
     async def models(request: Request) -> object:
         description = "Served by judgevet. It answers every request, whichever model the request names."
-        return {"models": [{"name": shared.default_model, "description": description, "release_date": started}]}
+        return {"models": [{"name": shared.identity.model, "description": description, "release_date": started}]}
 
     async def health(request: Request) -> object:
         return {"status": "ok"}
@@ -103,7 +107,7 @@ async def _while_connected(request: Request, judging: Coroutine[Any, Any, Judgme
     try:
         await asyncio.wait([work, leaving], return_when=asyncio.FIRST_COMPLETED)
         if not work.done():
-            raise Refusal("the client left before the answer", 499, kind="cancelled")
+            raise Refusal("the client left before the answer", 499, kind=ErrorKind.CANCELLED)
         return work.result()
     finally:
         work.cancel()
@@ -116,7 +120,7 @@ def _json(content: object, status: int = 200, headers: dict[str, str] | None = N
 
 def _no_route(request: Request, error: Any) -> Response:
     return failure_response(
-        Refusal("there is no such route, or not for this method", error.status_code, kind="endpoint")
+        Refusal("there is no such route, or not for this method", error.status_code, kind=ErrorKind.ENDPOINT)
     )
 
 

@@ -11,7 +11,7 @@ from judgevet import limits
 from judgevet.adapters.inbound.gate_request import GateRequest, read_questions, require_few_values
 from judgevet.adapters.inbound.http.refusal import Refusal
 from judgevet.documents import members
-from judgevet.errors import InputError
+from judgevet.errors import ErrorKind, InputError
 from judgevet.judge import Gate
 from judgevet.manifest import decode_image
 from judgevet.media import SIGNATURES, ImageAttachment, ImageEvidence
@@ -25,7 +25,7 @@ def require_type(headers: Headers, *allowed: str) -> str:
     media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
     # A form on a web page can send multipart too, but cannot add a header of its own.
     if media_type not in allowed or (media_type == MULTIPART and "authorization" not in headers):
-        raise Refusal(f"Content-Type must be {JSON}", 415, kind="input")
+        raise Refusal(f"Content-Type must be {JSON}", 415, kind=ErrorKind.INPUT)
     return media_type
 
 

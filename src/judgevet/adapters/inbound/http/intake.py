@@ -19,6 +19,7 @@ from starlette.requests import ClientDisconnect, Request
 from judgevet import limits
 from judgevet.adapters.inbound.gate_request import SMALL_REQUEST_BYTES, run_by_size
 from judgevet.adapters.inbound.http.refusal import Refusal
+from judgevet.errors import ErrorKind
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -71,7 +72,9 @@ class Intake:
         except (TimeoutError, ClientDisconnect):
             if body.dropped:
                 raise _busy() from None
-            raise Refusal(f"the body did not arrive within {_BODY_SECONDS} seconds", 408, kind="timeout") from None
+            raise Refusal(
+                f"the body did not arrive within {_BODY_SECONDS} seconds", 408, kind=ErrorKind.TIMEOUT
+            ) from None
         finally:
             del self._uploads[body]
         return bytes(content)
@@ -113,7 +116,7 @@ async def _unpacked(content: bytes, encoding: str) -> bytes:
     if encoding == "identity":
         return content
     if encoding not in _DECOMPRESSORS:
-        raise Refusal("Content-Encoding must be gzip or zstd", 415, kind="input")
+        raise Refusal("Content-Encoding must be gzip or zstd", 415, kind=ErrorKind.INPUT)
     # Only unpacking tells whether a small body stays small.
     if len(content) <= SMALL_REQUEST_BYTES:
         start = _unpack(content, encoding, SMALL_REQUEST_BYTES)
@@ -132,13 +135,17 @@ def _unpack(packed: bytes, encoding: str, most: int) -> bytes:
             packed = stream.unused_data
             if len(unpacked) > most or (stream.eof and not packed):
                 return bytes(unpacked)
-    raise Refusal("the body is not compressed as its Content-Encoding says; send it as one stream", kind="input")
+    raise Refusal(
+        "the body is not compressed as its Content-Encoding says; send it as one stream", kind=ErrorKind.INPUT
+    )
 
 
 def _require_within_limit(size: int) -> None:
     if size > limits.BODY_BYTES:
-        raise Refusal(f"the body is over the limit of {limits.size_text(limits.BODY_BYTES)}", 413, kind="too_long")
+        raise Refusal(
+            f"the body is over the limit of {limits.size_text(limits.BODY_BYTES)}", 413, kind=ErrorKind.TOO_LONG
+        )
 
 
 def _busy() -> Refusal:
-    return Refusal("the server is busy; try again shortly", 429, kind="rate_limit")
+    return Refusal("the server is busy; try again shortly", 429, kind=ErrorKind.RATE_LIMIT)

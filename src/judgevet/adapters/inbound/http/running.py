@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from judgevet.adapters.inbound.http.app import failure_response
 from judgevet.adapters.inbound.http.refusal import Refusal
-from judgevet.errors import ConfigurationError
+from judgevet.errors import ConfigurationError, ErrorKind
 
 # Both end before the 10 seconds after which Docker kills a container.
 _GRACE_SECONDS = 5
@@ -64,5 +64,5 @@ async def _refusing_when_stopped(app: ASGIApp, scope: Scope, receive: Receive, s
     except asyncio.CancelledError:
         if scope["type"] != "http":
             raise
-        refusal = Refusal("the server is stopping; send the request again", 503, kind="unavailable")
+        refusal = Refusal("the server is stopping; send the request again", 503, kind=ErrorKind.UNAVAILABLE)
         await failure_response(refusal)(scope, receive, send)

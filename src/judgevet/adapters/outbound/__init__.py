@@ -1,1 +1,0 @@
-"""Providers that answer questions."""

@@ -1,0 +1,63 @@
+"""What a batch would cost, with nothing asked or kept."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import closing
+
+from msgspec import Struct
+
+from judgevet.batch.spool import Spool
+from judgevet.datasets.rows import AnyRow, checked_rows
+from judgevet.errors import JudgevetError
+from judgevet.files import PathLike
+from judgevet.judge import Gate
+from judgevet.questions import AnyQuestions
+from judgevet.records.format import Meta
+from judgevet.records.journal import Journal
+from judgevet.records.summary import EXAMPLES
+from judgevet.state import State, estimate_tokens
+
+
+class Plan(Struct, frozen=True):
+    """What a run would cost. `reused` rows have a saved answer, or repeat an earlier row's state."""
+
+    rows: int
+    unreadable: int
+    reused: int
+    requests: int
+    estimated_input_tokens: int
+    problems: list[str]  # why the first unreadable rows are so
+
+
+def plan_batch(
+    rows: Iterable[AnyRow],
+    questions: AnyQuestions,
+    *,
+    output: PathLike | None = None,
+    check: Callable[[State], object] | None = None,
+) -> Plan:
+    """Check `rows`, and count the requests that asking `questions` about them would take.
+
+    `output` is the records file, whose answers would be reused. `check` raises for a state that would be refused.
+    """
+    gate = Gate(questions)
+    journal = Journal(output or os.devnull, Meta(questions=gate.questions))
+    per_request = estimate_tokens(gate.questions)
+    unreadable = requests = tokens = 0
+    problems: list[str] = []
+    with closing(Spool(None)) as spool:  # as in a run, so that the ids and the states are not both in memory at once
+        spool.fill(checked_rows(rows, gate.questions))
+        for row in spool:
+            if row.error is None and check is not None:
+                try:
+                    check(row.state)
+                except JudgevetError as error:
+                    row.fail(error)
+            if row.error is not None:
+                unreadable += 1
+                if len(problems) < EXAMPLES:
+                    problems.append(row.error)
+            elif journal.claim(row.item.fingerprint):
+                requests += 1
+                tokens += per_request + estimate_tokens(row.state)
+    return Plan(spool.rows, unreadable, spool.rows - unreadable - requests, requests, tokens, problems)

@@ -1,0 +1,71 @@
+"""The providers that ship with judgevet. Each says what it takes, and how it is opened and previewed."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, cast
+
+from msgspec import Raw
+
+from judgevet.identity import LOCAL_PROVIDER
+from judgevet.media import NO_IMAGES, check_capabilities
+from judgevet.providers.contract import Call
+from judgevet.providers.registry import Preview, ProviderSettings, Registration, plain_request
+from judgevet.providers.spend import SpendCap
+from judgevet.remote import AsyncHTTPSystemOneAdapter, HTTPSystemOneAdapter
+from judgevet.remote.services import SERVICES
+from judgevet.remote.settings import Endpoint
+
+if TYPE_CHECKING:
+    from judgevet.local import LocalProvider
+    from judgevet.local.windows import Windows
+
+
+def _open_remote(settings: ProviderSettings, can_await: bool, cap: SpendCap | None) -> AbstractContextManager[Any]:
+    where = (settings.api_key, settings.base_url, settings.model)
+    if can_await:  # its connections end with the event loop
+        return nullcontext(AsyncHTTPSystemOneAdapter(*where, provider=settings.provider, spend_cap=cap))
+    return HTTPSystemOneAdapter(*where, provider=settings.provider, spend_cap=cap)
+
+
+def _preview_remote(settings: ProviderSettings) -> Preview:
+    service = SERVICES[settings.provider]
+    return Preview(
+        model=settings.model or service.model,
+        url=Endpoint(service, settings.base_url).url,
+        dollars_per_million_tokens=service.dollars_per_million_tokens,
+        request=lambda call: Raw(service.encode(call)[0]),
+    )
+
+
+def _local(settings: ProviderSettings) -> "LocalProvider":
+    """Making it loads no model."""
+    from judgevet.local import LocalProvider
+
+    return LocalProvider(settings.model, windows=cast("Windows", settings.windows))
+
+
+def _preview_local(settings: ProviderSettings) -> Preview:
+    provider = _local(settings)
+
+    def request(call: Call) -> object:
+        if call.item.evidence is not None and call.item.has_images:
+            check_capabilities(call.item.evidence, NO_IMAGES)
+        workload = provider.workload(call.questions)
+        if call.item.state:
+            workload.measure(call.item.state)
+        return plain_request(call)
+
+    return Preview(
+        model=provider.default_model,
+        dollars_per_million_tokens=0.0,
+        request=request,
+        state_check=lambda questions: provider.workload(questions).measure,
+    )
+
+
+_REMOTE = Registration(
+    open=_open_remote, takes=("base_url", "api_key"), preview=_preview_remote, sets_model=True, counts_attempts=True
+)
+_LOCAL = Registration(
+    open=lambda settings, *_: nullcontext(_local(settings)), takes=("windows",), preview=_preview_local, sets_model=True
+)
+PROVIDERS = {**dict.fromkeys(SERVICES, _REMOTE), LOCAL_PROVIDER: _LOCAL}

@@ -1,0 +1,102 @@
+"""Rows from users' files."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+
+from judgevet.datasets.columns import Columns
+from judgevet.datasets.default_column import unless_doubtful
+from judgevet.datasets.delimited import delimited_rows
+from judgevet.datasets.json_rows import json_document_rows, json_lines_rows
+from judgevet.datasets.parquet import PARQUET_SUFFIXES, parquet_folder_rows, parquet_rows
+from judgevet.datasets.rows import Row
+from judgevet.datasets.workbooks import workbook_rows
+from judgevet.documents import printable
+from judgevet.errors import InputError, located
+from judgevet.files import STDIN, PathLike, read_lines, read_state
+from judgevet.items import Item
+from judgevet.state import StateFormat
+
+
+def read_rows(
+    *paths: PathLike,
+    id_column: str | None = None,
+    state_columns: Sequence[str] = (),
+    labels: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    state_format: StateFormat | None = None,
+) -> Iterator[Row]:
+    """Stream rows from JSON Lines, CSV, TSV, Parquet or xlsx files, a folder of Parquet parts, or stdin for "-".
+
+    Several state columns make an object. `labels` maps a question's id to the column that holds its label.
+    """
+    state = [state_columns] if isinstance(state_columns, str) else state_columns
+    columns = Columns(id_column, state, labels or {}, state_format)
+    for path in paths:
+        name = "stdin" if path == STDIN else printable(os.fspath(path))
+        with located(name):
+            rows = _file_rows(path, columns, name, encoding, sheet)
+            yield from rows if state else unless_doubtful(rows, columns)
+
+
+def read_files(
+    *paths: PathLike,
+    encoding: str | None = None,
+    state_format: StateFormat | None = None,
+    skip: Callable[[Path], bool] = lambda path: False,
+) -> Iterator[Row]:
+    """One row a file, with its path as the id. A folder gives every file below it, except hidden ones."""
+    for path in paths:
+        found = _walk(Path(path), skip) if os.path.isdir(path) else [os.fspath(path)]
+        for file in found:
+            row = Row(printable(os.fspath(file)))
+            try:
+                # A link or a device inside a folder could lead to anything on this machine.
+                if isinstance(file, Path) and (file.is_symlink() or not file.is_file()):
+                    raise InputError("is a link or no ordinary file; to judge it, name it as an input")
+                row.item = Item(read_state(file, state_format, encoding))
+            except InputError as error:
+                row.fail(error)
+            yield row
+
+
+def _walk(folder: Path, skip: Callable[[Path], bool]) -> Iterator[Path]:
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"cannot list {folder}: {error.strerror}") from None
+    for entry in entries:
+        if not entry.name.startswith(".") and not skip(entry):
+            yield from _walk(entry, skip) if entry.is_dir() and not entry.is_symlink() else [entry]
+
+
+def _file_rows(path: PathLike, columns: Columns, name: str, encoding: str | None, sheet: str | None) -> Iterator[Row]:
+    if os.path.isdir(path):
+        return parquet_folder_rows(Path(path), columns, name)
+    suffix = Path(path).suffix.lower()
+    if suffix in (".xlsx", ".xlsm"):
+        return workbook_rows(path, columns, name, sheet)
+    if suffix in PARQUET_SUFFIXES:
+        return parquet_rows(path, columns, name)
+    if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):
+        raise InputError("this kind of file is not read; save it as CSV or xlsx")
+    return _text_rows(read_lines(path, encoding), suffix, columns, name)
+
+
+def _text_rows(lines: Iterator[str], suffix: str, columns: Columns, name: str) -> Iterator[Row]:
+    head = []
+    for line in lines:
+        head.append(line)
+        if line.strip():
+            break
+    first = head[-1].strip() if head else ""
+    lines = chain(head, lines)
+    if not first:
+        return iter(())
+    if first in ("{", "[") or first.startswith("[{") or (first.startswith("[") and suffix in (".json", ".jsonl")):
+        return json_document_rows(lines, columns, name)
+    if suffix in (".jsonl", ".ndjson") or (first.startswith("{") and suffix not in (".csv", ".tsv")):
+        return json_lines_rows(lines, columns, name)
+    return delimited_rows(lines, columns, name)

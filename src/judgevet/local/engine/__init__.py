@@ -1,0 +1,1 @@
+"""Pretrained models as ONNX graphs: fetching, building and running them."""

@@ -1,0 +1,1 @@
+"""A trained model: how it is stored, and how it answers."""

@@ -1,0 +1,124 @@
+"""What was learnt for one question: kernel ridge regression on its examples, with calibrated log-odds."""
+
+import threading
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
+from judgevet.local.engine.runtime import Floats
+from judgevet.local.texts import Integers, Texts, unit
+from judgevet.local.trained.manifest import Recipe
+from judgevet.local.zero_shot.scores import Doubles, pooled_log_odds, readings, softmax
+from judgevet.questions import Question
+
+_READING_WEIGHT = 5.0
+_NOISE = 0.02
+_NEIGHBOURS = 10
+_FADE = 0.03
+# An unfamiliar text keeps this much of its answer: enough to rank the labels, too little to meet a threshold.
+_TRACE = 0.01
+
+
+@dataclass(frozen=True)
+class Weights:
+    """`rows` are the question's examples among the model's vectors. Arrays that a method does not use are empty."""
+
+    rows: Integers
+    duals: Floats
+    prior: Floats
+    slopes: Floats
+    bias: Floats
+    grams: Integers
+    rarity: Floats
+    gram_weights: Floats
+    readings: Floats
+    reading_centre: Floats
+    reading_spread: Floats
+
+
+def kernel(likeness: Floats) -> Floats:
+    return np.asarray(np.exp(3 * likeness - 3))
+
+
+def reading_kernel(readings: Floats, examples: Floats) -> Floats:
+    return np.asarray(_READING_WEIGHT * np.exp(readings @ examples.T - 1))
+
+
+def terms(estimates: Floats) -> list[Doubles]:
+    """Ridge regression gives rough probabilities. Calibrated log-odds are a mix of those and their logarithms."""
+    rough = estimates.astype(np.float64)
+    return [rough, np.log(np.maximum(rough, _NOISE))]
+
+
+def familiarity(likeness: Floats) -> Floats:
+    """Each text's mean likeness to its nearest examples."""
+    count = min(_NEIGHBOURS, 1 + likeness.shape[1] // 20)
+    return np.asarray(np.partition(likeness, -count, axis=1)[:, -count:].mean(axis=1))
+
+
+class Neighbours:
+    """Texts beside a model's examples. Questions with the same examples share all of this."""
+
+    def __init__(self, texts: Texts, examples: Floats) -> None:
+        self.texts = texts
+        self._likeness = _product(texts.vectors, examples.T)
+        self._last: tuple[Integers, Floats, Floats] | None = None
+
+    def among(self, rows: Integers) -> tuple[Floats, Floats]:
+        if self._last is None or not np.array_equal(self._last[0], rows):
+            likeness = self._likeness.take(rows, axis=1)
+            self._last = rows, kernel(likeness), familiarity(likeness)
+        return self._last[1:]
+
+
+def predict(question: Question, recipe: Recipe, weights: Weights, neighbours: Neighbours) -> Doubles:
+    """Probabilities of shape (texts, outcomes), which go flat as a text gets unlike the examples."""
+    texts = neighbours.texts
+    closeness, known = neighbours.among(weights.rows)
+    if recipe.claim is not None:
+        read = unit((readings(texts, recipe.claim) - weights.reading_centre) / weights.reading_spread)
+        closeness = closeness + reading_kernel(read, weights.readings)
+    estimates = _product(closeness, weights.duals) + weights.prior
+    if weights.grams.size:
+        starts, columns, values = texts.weigh_grams(weights.grams, weights.rarity)
+        for row, part in enumerate(map(slice, starts, starts[1:])):
+            estimates[row] += values[part] @ weights.gram_weights[columns[part]]
+    scores = np.stack(terms(estimates), axis=-1) @ weights.slopes + weights.bias
+    if recipe.zero_shot_weight:
+        scores += recipe.zero_shot_weight * pooled_log_odds(texts, question)
+    trust = np.clip(1 + (known[:, None].astype(np.float64) - recipe.familiar) / _FADE, _TRACE, 1)
+    return np.asarray(trust * softmax(scores) + (1 - trust) / scores.shape[1])
+
+
+class _OneBlasThread:
+    """The setting is the whole process's, so the first thread in makes it, and the last one out undoes it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._inside = 0
+        self._setting = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._setting.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            self._inside += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._setting.close()
+
+
+_libraries = cache(ThreadpoolController)
+_one_blas_thread = _OneBlasThread()
+
+
+def _product(left: Floats, right: Floats) -> Floats:
+    """On one thread, since BLAS's other threads would go on spinning while the encoder needs their cores."""
+    with _one_blas_thread:
+        return left @ right

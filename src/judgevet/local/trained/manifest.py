@@ -1,0 +1,72 @@
+"""A trained model's folder: model.json, which says what was learnt, and the one file of arrays that it names."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from judgevet import limits
+from judgevet.documents import fingerprint, load_json
+from judgevet.errors import ConfigurationError, located
+from judgevet.files import read_text
+from judgevet.identity import TRAINED_PREFIX
+
+FORMAT = 1
+MANIFEST_FILE = "model.json"
+# Raise this whenever the weights, graphs, wording or calibration change an answer. Certificates rely on it.
+ANSWERS_VERSION = 1
+SHORTEST_WINDOW = 16
+
+Method = Literal["embeddings", "embeddings+words", "entailment", "blend", "zero-shot"]
+
+
+class Recipe(Struct, frozen=True):
+    """`familiar` is the likeness to the examples below which answers fade. `claim` is what "entailment" reads for."""
+
+    question_fingerprint: str
+    method: Method
+    familiar: Annotated[float, Meta(ge=-1, le=1)] = 0.0
+    zero_shot_weight: Annotated[float, Meta(ge=0, le=1e9)] = 0.0
+    claim: str | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.claim) != (self.method == "entailment"):
+            raise ValueError("only the entailment method has a claim, and it needs one")
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    """`window_words` is the length of the longer training states, and so of the parts that a windows rule judges."""
+
+    judgevet_model: int = FORMAT
+    arrays_sha256: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
+    window_words: Annotated[int, Meta(ge=SHORTEST_WINDOW)]
+    questions: dict[str, Recipe]
+
+    @property
+    def id(self) -> str:
+        return TRAINED_PREFIX + fingerprint((ANSWERS_VERSION, self))[:20]
+
+    @property
+    def arrays_file(self) -> str:
+        return f"arrays-{self.arrays_sha256[:16]}.safetensors"
+
+
+def read_manifest(folder: Path) -> Manifest:
+    with located(f"`model`: {MANIFEST_FILE}"):
+        document = load_json(read_text(folder / MANIFEST_FILE, limits.DEFINITION_BYTES))
+    version = document.get("judgevet_model") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise ConfigurationError("`model`: this model was trained by a later release; upgrade judgevet")
+    try:
+        if version == FORMAT:
+            return msgspec.convert(document, Manifest)
+    except msgspec.ValidationError:
+        pass
+    raise damaged(MANIFEST_FILE)
+
+
+def damaged(file: str) -> ConfigurationError:
+    return ConfigurationError(
+        f"`model`: {file} is missing, damaged or not judgevet's; restore the folder, or train again"
+    )

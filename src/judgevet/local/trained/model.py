@@ -1,0 +1,74 @@
+"""A trained model in memory, and its arrays on disk."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from safetensors import SafetensorError
+from safetensors import numpy as safetensors
+
+from judgevet.local.engine.runtime import Floats
+from judgevet.local.trained.heads import Weights
+from judgevet.local.trained.manifest import MANIFEST_FILE, Manifest, Recipe, damaged
+from judgevet.local.trained.seen import SeenStates
+from judgevet.outputs import FileKind, replacing
+from judgevet.state import State
+
+# The large arrays lose nothing that matters at half precision.
+_HALVED = ("vectors", "readings", "gram_weights")
+# Both go into a new folder, and replace nothing. The arrays reveal much of the rows.
+_ARRAYS = FileKind("a new file", lambda path: False)
+_MANIFEST = FileKind("a new file", lambda path: False, private=False)
+
+
+class Trained:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        try:
+            data = (folder / manifest.arrays_file).read_bytes()
+            if hashlib.sha256(data).hexdigest() != manifest.arrays_sha256:
+                raise damaged(manifest.arrays_file)
+            arrays: dict[str, Any] = {
+                name: array.astype(np.float32) if name.endswith(_HALVED) else array
+                for name, array in safetensors.load(data).items()
+            }
+            self.vectors = arrays["vectors"]
+            self.weights = {
+                name: Weights(**{field.name: arrays[f"{name}.{field.name}"] for field in fields(Weights)})
+                for name, recipe in manifest.questions.items()
+                if recipe.method != "zero-shot"
+            }
+            self._seen = SeenStates(arrays)
+        except (OSError, SafetensorError, KeyError):
+            raise damaged(manifest.arrays_file) from None
+        self.recipes, self.window_words = manifest.questions, manifest.window_words
+
+    def has_seen(self, state: State) -> bool:
+        return state in self._seen
+
+
+def save(
+    folder: Path,
+    recipes: dict[str, Recipe],
+    weights: Mapping[str, Weights],
+    vectors: Floats,
+    seen: Mapping[str, Any],
+    window_words: int,
+) -> Manifest:
+    arrays = {"vectors": vectors, **seen}
+    arrays |= {f"{name}.{field}": array for name, each in weights.items() for field, array in vars(each).items()}
+    data = safetensors.save(
+        {
+            name: np.ascontiguousarray(array, np.float16 if name.endswith(_HALVED) else None)
+            for name, array in arrays.items()
+        }
+    )
+    manifest = Manifest(arrays_sha256=hashlib.sha256(data).hexdigest(), window_words=window_words, questions=recipes)
+    described = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
+    for name, kind, content in ((manifest.arrays_file, _ARRAYS, data), (MANIFEST_FILE, _MANIFEST, described)):
+        with replacing(folder / name, kind) as file:
+            file.write(content)
+    return manifest

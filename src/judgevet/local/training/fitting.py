@@ -1,0 +1,177 @@
+"""Choose, by cross-validation, how to answer one question, and fit that.
+
+Embeddings and word n-grams are always tried. The entailment model is some twenty times slower to answer with, so a
+method that needs it must do clearly better, unless training did not even beat its zero-shot answer.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from judgevet.local.engine.runtime import Floats
+from judgevet.local.texts import Integers, Texts, unit
+from judgevet.local.trained.heads import Weights, familiarity, terms
+from judgevet.local.trained.manifest import Method, Recipe
+from judgevet.local.training.ridge import Calibration, Examples, Setting, accuracy, brier, calibrate, solve
+from judgevet.local.zero_shot.claims import SHORTLIST, claims_of, is_taxonomy
+from judgevet.local.zero_shot.scores import Doubles, pooled_log_odds, readings, softmax
+from judgevet.questions import Noul, Question
+
+FEWEST_EXAMPLES = 10
+_SETTINGS = [Setting(*each) for each in product((0.0, 0.15, 0.5, 1.5), (0.1, 0.5, 2.5))]
+_READING_PENALTIES = (2.0, 6.0, 18.0)
+_SEARCH_ROWS = 2000
+_VOCABULARY = 100_000
+# The slow methods are compared on a sample, which is smaller where rows are long or labels many.
+_SAMPLE_ROWS = 30, 400
+_SAMPLE_TOKENS = 120_000
+_CLEAR_GAIN = 0.02
+# A text counts as unfamiliar if it is further from the examples than 90% of them are from each other. One that is this
+# alike to them is familiar in any case.
+_STRANGE_SHARE, _SURELY_FAMILIAR = 0.1, 0.65
+_NONE = np.empty(0, np.float32)
+
+
+@dataclass(frozen=True)
+class Fit:
+    recipe: Recipe
+    weights: Weights | None = None
+    accuracy: float | None = None
+    zero_shot_accuracy: float | None = None
+    zero_shot_rows: int = 0
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """`rows` are those that the calibration has shares for."""
+
+    method: Method
+    examples: Examples
+    setting: Setting
+    duals: Floats
+    left_out: Floats
+    calibration: Calibration
+    rows: Integers
+
+    def brier(self, rows: Integers) -> float:
+        return brier(self.calibration.shares[np.searchsorted(self.rows, rows)], self.examples.outcomes[rows])
+
+
+class Fitting:
+    """`rows` are the question's examples among `texts`, in random order, followed by its labels' own wording."""
+
+    def __init__(self, question: Question, texts: Texts, rows: Integers, outcomes: Integers, labelled: int) -> None:
+        self._question, self._all_texts, self._rows = question, texts, rows
+        self._outcomes, self._labelled = outcomes, labelled
+        self._texts = texts.pick(rows)
+        self._claim = claims_of(question)[0 if isinstance(question, Noul) else -1]
+
+    def fit(self, fingerprint: str, *, fast: bool) -> Fit:
+        if not self._labelled:
+            return Fit(Recipe(fingerprint, "zero-shot"))
+        sample = self._sample()
+        truth = self._outcomes[sample]
+        zero_shot = pooled_log_odds(self._texts.pick(sample), self._question)
+        untrained = accuracy(softmax(zero_shot), truth)
+        best = self._choose(sample, zero_shot, fast) if self._can_learn() else None
+        if best is None:
+            return Fit(Recipe(fingerprint, "zero-shot"), None, untrained, untrained, len(sample))
+        recipe = Recipe(
+            fingerprint,
+            best.method,
+            familiar=self._familiar(best.examples.vectors),
+            zero_shot_weight=float(best.calibration.weights[2:].sum()),
+            claim=self._claim if best.method == "entailment" else None,
+        )
+        trained = accuracy(best.calibration.shares, self._outcomes[best.rows])
+        return Fit(recipe, self._weights(best), trained, untrained, len(sample))
+
+    def _can_learn(self) -> bool:
+        counts = np.bincount(self._outcomes[: self._labelled])
+        return self._labelled >= FEWEST_EXAMPLES and int((counts >= 2).sum()) >= 2
+
+    def _sample(self) -> Integers:
+        claims = min(len(claims_of(self._question)), SHORTLIST)
+        fewest, most = _SAMPLE_ROWS
+        costs = [claims * (len(text) // 4 + 15) for text in self._texts.texts[: min(most, self._labelled)]]
+        return np.arange(min(len(costs), max(fewest, int((np.cumsum(costs) <= _SAMPLE_TOKENS).sum()))))
+
+    def _choose(self, sample: Integers, zero_shot: Doubles, fast: bool) -> _Trial | None:
+        """The best trained method, or None where the zero-shot answer is best."""
+        examples = self._examples()
+        quick = self._try(examples, self._search(examples, _SETTINGS))
+        if fast:
+            return quick
+        truth = self._outcomes[sample]
+        margin = _CLEAR_GAIN + 1 / len(sample)
+        untrained = brier(softmax(zero_shot), truth)
+        best = quick if quick.brier(sample) < untrained else None
+        to_beat = min(quick.brier(sample), untrained) - margin
+        if to_beat <= 0:
+            return best
+        blend = calibrate([*terms(quick.left_out[sample]), zero_shot], truth)
+        trials = [replace(quick, method="blend", calibration=blend, rows=sample)]
+        if not is_taxonomy(self._question):
+            # Reading every example is slow, so it must first show promise with the sample alone to learn from.
+            few = examples.pick(sample)
+            promise = min(self._try(few, quick.setting).brier(sample) - margin, quick.brier(sample) + margin)
+            if self._try_readings(few, quick.setting).brier(sample) < promise:
+                trials.append(self._try_readings(examples, quick.setting))
+        slow = min(trials, key=lambda trial: trial.brier(sample))
+        return slow if slow.brier(sample) < to_beat else best
+
+    def _examples(self) -> Examples:
+        rows, keys, _ = self._all_texts.grams
+        grams, counts = np.unique(keys[np.isin(rows, self._rows)], return_counts=True)
+        kept = np.sort(np.argsort(-counts, kind="stable")[:_VOCABULARY])
+        self._grams = grams[kept]
+        self._rarity = (1 + np.log((1 + len(self._rows)) / (1 + counts[kept]))).astype(np.float32)
+        starts, columns, values = self._all_texts.weigh_grams(self._grams, self._rarity)
+        weighed = csr_array((values, columns, starts), shape=(len(self._all_texts), len(kept)))
+        outcomes = 2 if isinstance(self._question, Noul) else len(self._question.criteria)
+        labelled = np.arange(len(self._rows)) < self._labelled
+        return Examples(self._all_texts.vectors[self._rows], weighed[self._rows], self._outcomes, labelled, outcomes)
+
+    def _search(self, examples: Examples, settings: list[Setting]) -> Setting:
+        few = examples.pick(np.flatnonzero((np.arange(len(examples.labelled)) < _SEARCH_ROWS) | ~examples.labelled))
+        return min(settings, key=lambda setting: (trial := self._try(few, setting)).brier(trial.rows))
+
+    def _try(self, examples: Examples, setting: Setting) -> _Trial:
+        duals, left_out = solve(examples, setting)
+        rows = np.flatnonzero(examples.labelled)
+        calibration = calibrate(terms(left_out[rows]), examples.outcomes[rows])
+        method: Method = "embeddings+words" if setting.word_weight else "embeddings"
+        return _Trial(method, examples, setting, duals, left_out, calibration, rows)
+
+    def _try_readings(self, examples: Examples, setting: Setting) -> _Trial:
+        read = readings(self._texts.pick(np.arange(len(examples.outcomes))), self._claim)
+        self._centre, self._spread = read.mean(axis=0), read.std(axis=0) + 1e-3
+        examples = replace(examples, readings=unit((read - self._centre) / self._spread))
+        settings = [replace(setting, penalty=penalty) for penalty in _READING_PENALTIES]
+        return replace(self._try(examples, self._search(examples, settings)), method="entailment")
+
+    def _familiar(self, vectors: Floats) -> float:
+        known = []
+        for rows in np.array_split(np.arange(min(self._labelled, _SEARCH_ROWS)), 8):
+            likeness = vectors[rows] @ vectors.T
+            likeness[np.arange(len(rows)), rows] = -1
+            known.append(familiarity(likeness))
+        return min(float(np.quantile(np.concatenate(known), _STRANGE_SHARE)), _SURELY_FAMILIAR)
+
+    def _weights(self, trial: _Trial) -> Weights:
+        words, read = trial.setting.word_weight, trial.examples.readings
+        return Weights(
+            rows=self._rows,
+            duals=trial.duals,
+            prior=trial.examples.prior,
+            slopes=trial.calibration.weights[:2].astype(np.float32),
+            bias=trial.calibration.bias.astype(np.float32),
+            grams=self._grams if words else self._grams[:0],
+            rarity=self._rarity if words else _NONE,
+            gram_weights=words * (trial.examples.grams.T @ trial.duals) if words else _NONE,
+            readings=_NONE if read is None else read,
+            reading_centre=_NONE if read is None else self._centre,
+            reading_spread=_NONE if read is None else self._spread,
+        )

@@ -1,0 +1,1 @@
+"""Answers with no training: a question becomes claims, which an entailment model weighs."""

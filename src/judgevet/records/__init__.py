@@ -1,0 +1,1 @@
+"""Saved answers: their format, scoring them under a policy, and exports."""

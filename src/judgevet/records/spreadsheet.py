@@ -1,0 +1,154 @@
+"""Results as a CSV file that is safe to open, can be labelled, and reads back in as an input."""
+
+import csv
+import io
+import re
+import tempfile
+from collections.abc import Mapping
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from judgevet import limits
+from judgevet.answers import ChoiceAnswer, NoulAnswer
+from judgevet.datasets.columns import LABEL_PREFIX, RESULT_COLUMN, SELECTION_COLUMN, as_text_cell, from_text_cell
+from judgevet.documents import encode
+from judgevet.errors import InputError
+from judgevet.files import PathLike, read_lines
+from judgevet.outputs import Edits, FileKind, replacing, starts_with
+from judgevet.questions import Score
+from judgevet.records.edits import Edit, as_edits, checksum
+from judgevet.records.format import Meta
+from judgevet.records.scoring import RowResult, Sink, decode_answer
+from judgevet.state import state_text
+
+_DETAIL_COLUMN, _CHECK_COLUMN = "judgevet_detail", "judgevet_check"
+_ANSWER_PREFIX, _PROBABILITY_PREFIX = "answer.", "probability."
+
+
+def write_csv(path: PathLike, meta: Meta) -> Sink:
+    edits = Edits(path, CSV_EXPORT)
+    header: dict[str, None] = {}
+    # The header is known only at the end, since JSON rows can differ in their fields.
+    with replacing(path, CSV_EXPORT, edits) as file, tempfile.TemporaryFile() as body:
+        while (result := (yield)) is not None:
+            given, ours = _cells(result, meta)
+            header.update(dict.fromkeys(given))
+            cells = given | ours
+            cells[_CHECK_COLUMN] = "-".join(_checks(cells))
+            if edits:
+                # A Score's label may have been typed as a position, where the export shows the level's text.
+                labels = {LABEL_PREFIX + name: label for name, label in (result.record.expected or {}).items()}
+                edits.keep(as_edits(_id_of(cells), [*cells.items(), *labels.items()]))
+            body.write(encode(cells) + b"\n")
+        own = _own_columns(meta)
+        names = [name for name in header or ["id"] if name not in own] + own
+        # The byte order mark tells Excel that this is UTF-8. Quotes keep a cell whole where ";" is the delimiter.
+        text = io.TextIOWrapper(file, "utf-8-sig", newline="")
+        writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+        writer.writerow(map(as_text_cell, names))
+        body.seek(0)
+        for cells in map(msgspec.json.decode, body):
+            writer.writerow([as_text_cell(cells.get(name, "")) for name in names])
+        text.detach()
+
+
+def _own_columns(meta: Meta) -> list[str]:
+    answers = [prefix + name for name in meta.questions for prefix in (_ANSWER_PREFIX, _PROBABILITY_PREFIX)]
+    labels = [f"{LABEL_PREFIX}{name}" for name in meta.questions]
+    return [RESULT_COLUMN, _DETAIL_COLUMN, *answers, *labels, SELECTION_COLUMN, _CHECK_COLUMN]
+
+
+def _cells(result: RowResult, meta: Meta) -> tuple[dict[str, str], dict[str, str]]:
+    row, record = result.row, result.record
+    given: dict[str, Any] = dict(row.columns or {}) if row else {}
+    if row and row.error is None and not row.from_columns:
+        given = {"state": row.state, **given}
+    if not any(str(name).strip().casefold() == "id" for name in given):
+        given = {"id": result.id, **given}
+    answers = [cell for name in meta.questions for cell in _answer_cells((record.answers or {}).get(name))]
+    labels = _label_cells(record.expected, meta)
+    ours = [result.outcome, result.detail, *answers, *labels, record.selection or "", ""]
+    texts = {str(name): "" if cell is None else _cell_text(cell) for name, cell in given.items()}
+    return texts, dict(zip(_own_columns(meta), ours, strict=True))
+
+
+def _cell_text(cell: object) -> str:
+    text = state_text(cell) if isinstance(cell, dict | list) else str(cell)
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _answer_cells(sent: msgspec.Raw | None) -> tuple[str, str]:
+    """The answer, and a probability to sort by: of yes, of the selected label, or of the likeliest level."""
+    try:
+        answer = decode_answer(sent or b"")
+    except msgspec.DecodeError:
+        return "", ""
+    if isinstance(answer, NoulAnswer):
+        return "yes" if answer.noul > 0.5 else "no", f"{answer.noul:.4f}"
+    said = answer.choice if isinstance(answer, ChoiceAnswer) else f"{answer.score:.4f}"
+    return said, f"{max(answer.probabilities.values()):.4f}" if answer.probabilities else ""
+
+
+def _label_cell(label: object, question: object) -> str:
+    if isinstance(label, bool):
+        return "yes" if label else "no"
+    if isinstance(question, Score) and isinstance(label, int) and 0 <= label < len(question.criteria):
+        return state_text(question.criteria[label])
+    return "" if label is None else str(label)
+
+
+def _label_cells(expected: Mapping[str, Any] | None, meta: Meta) -> list[str]:
+    return [_label_cell((expected or {}).get(name), question) for name, question in meta.questions.items()]
+
+
+def _parts(cells: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """A row's filled cells: the input with its labels, and the verdict, which a person may have corrected in place.
+
+    They are checked apart, so that typing a label does not make the old verdict count as typed too.
+    """
+    content, verdict = {}, {}
+    for name, cell in cells.items():
+        if cell and name != _CHECK_COLUMN and not name.startswith(_PROBABILITY_PREFIX):
+            if name in (RESULT_COLUMN, _DETAIL_COLUMN, SELECTION_COLUMN) or name.startswith(_ANSWER_PREFIX):
+                verdict[name] = cell
+            else:
+                content[name] = cell
+    return content, verdict
+
+
+def _checks(cells: Mapping[str, str]) -> list[str]:
+    """The letter keeps a spreadsheet from taking one for a number."""
+    return [f"c{checksum(sorted(part.items()))}" for part in _parts(cells)]
+
+
+def _id_of(cells: Mapping[str, str]) -> str:
+    return next((cell for name, cell in cells.items() if name.strip().casefold() == "id"), "")
+
+
+def _edits_in(path: Path) -> list[Edit]:
+    """A spreadsheet may have saved the file with another delimiter, which the header shows."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.STATE_BYTES))
+    lines = read_lines(path)
+    first = next(lines)
+    delimiter = re.search(f'{RESULT_COLUMN}"?(.)', first)
+    reader = csv.reader(chain([first], lines), delimiter=delimiter[1] if delimiter else ",")
+    edits = []
+    try:
+        names = list(map(from_text_cell, next(reader)))
+        for row in reader:
+            cells: dict[str, str] = {}
+            for name, cell in zip_longest(names, map(from_text_cell, row), fillvalue=""):
+                cells[name] = cells.get(name, "") + cell  # columns that were added may have no name, or the same one
+            written = cells.get(_CHECK_COLUMN, "").split("-")
+            for part, check in zip(_parts(cells), _checks(cells), strict=True):
+                if check not in written:
+                    edits += as_edits(_id_of(cells), part)
+    except csv.Error as error:
+        raise InputError(str(error)) from None
+    return edits
+
+
+CSV_EXPORT = FileKind("an earlier export", starts_with(f'[^\r\n]*{RESULT_COLUMN}"?[,;\t|]'.encode()), _edits_in)

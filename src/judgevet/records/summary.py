@@ -1,0 +1,183 @@
+"""Counts over many rows. Each row has exactly one outcome, and is scored or counted under the reason why not."""
+
+import math
+from collections import Counter
+from operator import attrgetter
+from typing import Any
+
+from msgspec import Struct, field
+
+from judgevet.records.scoring import ConfusionCell, Outcome, RowResult
+
+EXAMPLES = 20
+UNSCORED = {
+    "error": "with an error",
+    "seen_in_training": "that the model was trained on",
+    "missing_label": "with a label missing",
+    "two_sided_rule": "under a Noul rule with both min and max",
+}
+_MOST_GROUPS = 5000
+_Z_95 = 1.959964
+_cell = attrgetter("cell")
+
+
+class Share(Struct, frozen=True):
+    """`count` of `total`, with a 95% Wilson interval."""
+
+    count: int
+    total: int
+
+    @property
+    def value(self) -> float | None:
+        return self.count / self.total if self.total else None
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        if not self.total:
+            return 0.0, 1.0
+        padded = self.total + _Z_95**2
+        centre = (self.count + _Z_95**2 / 2) / padded
+        reach = _Z_95 * math.sqrt(self.count * (self.total - self.count) / self.total + _Z_95**2 / 4) / padded
+        return (centre - reach if self.count else 0.0), (centre + reach if self.count < self.total else 1.0)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"count": self.count, "total": self.total, "share": self.value, "interval": list(self.interval)}
+
+
+class Scores(Struct):
+    """Labelled rows by their cell of the confusion table, for a policy or for one rule."""
+
+    confusion: Counter[ConfusionCell] = field(default_factory=Counter)
+
+    @property
+    def rows(self) -> int:
+        return self.confusion.total()
+
+    def count(self, outcome: str | None = None, *, deserved: bool | None = None, right: bool | None = None) -> int:
+        return sum(
+            rows
+            for cell, rows in self.confusion.items()
+            if outcome in (None, cell.outcome) and deserved in (None, cell.deserved) and right in (None, cell.right)
+        )
+
+    @property
+    def passed(self) -> Share:
+        return Share(self.count("pass"), self.rows)
+
+    @property
+    def review(self) -> Share:
+        return Share(self.count("review"), self.rows)
+
+    @property
+    def error(self) -> Share:
+        """Wrong passes, of the passes."""
+        return Share(self.count("pass", right=False), self.count("pass"))
+
+    @property
+    def miss(self) -> Share:
+        """Wrong fails, of the rows that deserve to pass."""
+        return Share(self.count("fail", deserved=True), self.count(deserved=True))
+
+    @property
+    def leak(self) -> Share:
+        """Bad rows that pass, of the bad rows: those whose pass would be wrong."""
+        return Share(self.count("pass", right=False), self.count(right=False))
+
+    def to_json(self) -> dict[str, Any]:
+        shares = {name: getattr(self, name).to_json() for name in ("passed", "review", "error", "miss", "leak")}
+        return {"rows": self.rows, "wrong_pass": self.error.count, "wrong_fail": self.miss.count, **shares}
+
+
+class Change(Struct, frozen=True, gc=False, rename={"was": "from", "now": "to"}):
+    id: str | int | None
+    was: Outcome
+    now: Outcome
+
+
+class Summary(Struct):
+    """`examples` are the first rows that did not pass. It is true only when every row passed a policy.
+
+    After a batch, `asked` counts the states that were asked about, and `set_aside` the answers moved to the spare file.
+    """
+
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    labelled: bool = False
+    scores: Scores = field(default_factory=Scores)
+    rules: dict[str, Scores] = {}
+    unscored: Counter[str] = field(default_factory=Counter)
+    examples: list[RowResult] = []
+    changed: list[Change] | None = None
+    asked: int | None = None
+    set_aside: int = 0
+
+    @property
+    def rows(self) -> int:
+        return self.outcomes.total()
+
+    @property
+    def outcome(self) -> Outcome:
+        """The gravest that any row has."""
+        gravest_first: tuple[Outcome, ...] = ("error", "fail", "review", "answered", "pass")
+        return next((outcome for outcome in gravest_first if self.outcomes[outcome]), "error")
+
+    def __bool__(self) -> bool:
+        return self.outcome == "pass"
+
+    def __repr__(self) -> str:
+        return f"Summary({', '.join(f'{k}={v}' for k, v in self.to_json().items() if isinstance(v, int))})"
+
+    def to_json(self) -> dict[str, Any]:
+        counts: dict[str, Any] = {"rows": self.rows, "pass": 0, "review": 0, "fail": 0, "error": 0}
+        counts.update(self.outcomes.items())
+        if self.labelled:
+            counts |= {"wrong_pass": self.scores.error.count, "wrong_fail": self.scores.miss.count}
+            counts |= {"scored": self.scores.to_json(), "unscored": dict(self.unscored)}
+            counts["rules"] = {name: scores.to_json() for name, scores in self.rules.items()}
+        optional = {"asked": self.asked, "changed": self.changed}
+        return counts | {key: value for key, value in optional.items() if value is not None}
+
+
+class _Group(Struct, gc=False):
+    first: RowResult
+    needs_attention: bool
+    rows: int = 0
+
+
+class Tally:
+    """Rows in the same cells are only counted; one of them speaks for all when the summary is drawn up."""
+
+    def __init__(self) -> None:
+        self._summary = Summary()
+        self._groups: dict[object, _Group] = {}
+
+    def add(self, result: RowResult) -> None:
+        record = result.record
+        key = (result.error is None, record.seen_in_training, not record.expected, *map(_cell, result.rule_results))
+        group = self._groups.get(key)
+        if group is None:
+            if len(self._groups) > _MOST_GROUPS:
+                self._fold()
+            group = self._groups[key] = _Group(result, result.outcome not in ("pass", "answered"))
+        group.rows += 1
+        if group.needs_attention and len(self._summary.examples) < EXAMPLES:
+            self._summary.examples.append(result)
+
+    def summary(self) -> Summary:
+        self._fold()
+        return self._summary
+
+    def _fold(self) -> None:
+        summary = self._summary
+        for group in self._groups.values():
+            rows, result = group.rows, group.first
+            summary.outcomes[result.outcome] += rows
+            summary.labelled |= bool(result.record.expected) and result.outcome != "answered"
+            if result.unscored:
+                summary.unscored[result.unscored] += rows
+            else:
+                summary.scores.confusion[result.cell] += rows
+            for each in result.rule_results:
+                scores = summary.rules.setdefault(each.rule.name, Scores())
+                if each.cell.deserved is not None and not result.record.seen_in_training:
+                    scores.confusion[each.cell] += rows
+        self._groups.clear()

@@ -14,7 +14,7 @@ from judgevet.batch import replay, run_batch
 from judgevet.judge import judge
 from judgevet.policy_json import parse_policy, policy_from_json, policy_to_json
 from judgevet.tuning import check_certificate, tune
-from tests.support import NOUL, QUESTIONS, ROOT, Service, Status, failure, floor, judgevet, reply, write_lines
+from tests.support import NOUL, QUESTIONS, ROOT, Service, Status, failure, floor, judgevet, reply, write, write_lines
 
 LOOSE = policy_from_json(floor(0.5))
 TYPED = parse_questions(json.dumps(NOUL))

@@ -119,7 +119,8 @@ def test_a_provider_that_prints_does_not_break_the_json(folder, more):
         "noisy.py",
         "from judgevet.testing import FakeSystemOnePort\nprint('loading')\n"
         "class Noisy(FakeSystemOnePort):\n"
-        "    def system_one(self, *arguments):\n        print('asking')\n        return super().system_one(*arguments)\n",
+        "    def system_one(self, *arguments):\n"
+        "        print('asking')\n        return super().system_one(*arguments)\n",
     )
     write_lines("in.jsonl", STATES)
     done = judgevet(*BATCH, "--provider=noisy:Noisy", *more)

@@ -66,7 +66,7 @@ def test_workbooks_and_parquet_read_the_same(folder):
     assert read("in.xlsx", labels={"clear": "ok"}) == read("in.parquet", labels={"clear": "ok"}) == CLEAN
     book.copy_worksheet(sheet)
     book.save("in.xlsx")
-    with pytest.raises(InputError, match="--sheet"):
+    with pytest.raises(InputError, match="`sheet`"):
         read("in.xlsx")
     assert read("in.xlsx", labels={"clear": "ok"}, sheet="data") == CLEAN
 
@@ -96,7 +96,7 @@ def test_several_state_columns_make_an_object(folder):
 @pytest.mark.parametrize(
     ("name", "content", "options", "says"),
     [
-        ("in.csv", b"id,body\n1,x\n", {}, "no column 'state'.*'body'.*--state-column"),
+        ("in.csv", b"id,body\n1,x\n", {}, "no column 'state'.*'body'.*`state_columns`"),
         ("in.csv", b"id,text\n1,x\n", {"labels": {"clear": "label"}}, "no column 'label'"),
         ("in.csv", b"id,Tetx\n1,x\n", {"state_columns": ["text"]}, "did you mean 'Tetx'"),
         ("in.csv", b"id,channel,body\n1,mail,x\n2,text,y\n3,mail,z\n", {}, "no column 'state'"),
@@ -106,11 +106,11 @@ def test_several_state_columns_make_an_object(folder):
         ("in.csv", b"text,state\nx,open\n", {}, "both 'state' and 'text'"),
         ("in.csv", b"text,text\nx,y\n", {}, "2 columns are called"),
         ("in.csv", b'id,text\n1,fine\n2,"open\n3,swallowed\n', {}, "line 3.*close each quoted cell"),
-        ("in.csv", "text\nGrüße\n".encode("cp1252"), {}, "--encoding"),
+        ("in.csv", "text\nGrüße\n".encode("cp1252"), {}, "`encoding`"),
         ("in.csv", b"text,expected.quality\nx,4\n", {}, "line 2.*position from 0 to 3"),
         ("in.csv", b"text,expected.risk\nx,lwo\n", {}, "did you mean 'low'"),
         ("in.jsonl", b'{"state": "x"}\n', {"labels": {"clear": "label"}}, "no row has the field 'label'"),
-        ("in.md", b"A document\nof prose\n", {}, "--files"),
+        ("in.md", b"A document\nof prose\n", {}, "`read_files`"),
         ("in.xlsx", b"id,text\n", {}, "cannot be read as an xlsx"),
         ("in.parquet", b"id,text\n", {}, "cannot be read as a Parquet"),
     ],

@@ -105,7 +105,7 @@ def test_a_response_sorts_its_answers_by_type():
 
 @pytest.mark.parametrize("kind", [v for v in vars(errors).values() if isinstance(v, type) and issubclass(v, Exception)])
 def test_every_error_survives_pickling(kind):
-    error = kind("message", 503) if issubclass(kind, errors.JevError) else kind("message", kind="special")
+    error = kind("message", 503) if issubclass(kind, errors.JevError) else kind("message", kind="timeout")
     error.request_id = "req-1"
     again = pickle.loads(pickle.dumps(error))
     assert (type(again), str(again), again.kind, again.request_id) == (kind, str(error), error.kind, "req-1")

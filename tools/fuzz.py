@@ -9,7 +9,7 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import atheris
 
@@ -74,8 +74,15 @@ def text(data: bytes) -> str:
     return data.decode(errors="replace")
 
 
+class Replying(NamedTuple):
+    response: object
+
+    def system_one(self, *arguments: object) -> object:
+        return self.response
+
+
 def reply(data: bytes, dialect: Any) -> bytes:
-    return encode(GATE.conclude(dialect.response(data, QUESTIONS, None)).to_json())
+    return encode(GATE.judge(Replying(dialect.response(data, QUESTIONS, None)), "state").to_json())
 
 
 def records(data: bytes) -> bytes:

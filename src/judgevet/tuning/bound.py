@@ -8,7 +8,7 @@ Why that holds whenever the user stops: on the way from a start to a cut that br
 cut, and the start's support is at most that one's e-value. So the support of every cut that breaks the bound is at most
 one fixed average of fair bets, which reaches 1 / risk with a chance of at most the risk.
 
-The starts are planned from the model's answers alone, and never from a label that is tested.
+The starts and their bets are planned from the model's answers alone, and never from a label that is tested.
 """
 
 from collections.abc import Callable
@@ -17,17 +17,12 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from judgevet.tuning.evalues import Floats, e_value_below, growth_rate
+from judgevet.tuning.evalues import Floats, e_value_below, growth_rate, winnings
+from judgevet.tuning.plan import Plan
 
 Flags = NDArray[np.bool_]
 
 _MOST_CUTS = 2000
-# As shares of the rows that the model expects to be right. The range limits the harm of a timid or a boastful model.
-_MAIN_START_RANGE = (0.35, 0.75)
-_AROUND_MAIN_START = np.linspace(-0.05, 0.05, 11)
-# The rest of the stake is spread over all the rows, so that with enough labels a misplaced main start does not matter.
-_MAIN_STAKE = 0.95
-_SPARE_STARTS = np.linspace(0.025, 1, 40)
 
 
 class Curve(Struct, frozen=True):
@@ -67,44 +62,21 @@ class Curve(Struct, frozen=True):
         return Curve(self.floors, self.kept * factor, error * self.kept * factor, self.bad * factor)
 
 
-class Plan:
-    """Where the tests start. `trust` is that of all the answers at hand, whether or not they have a label."""
-
-    def __init__(self, trust: Floats) -> None:
-        ranked = np.sort(trust[np.isfinite(trust)])[::-1]
-        self._ranked = ranked[:: max(1, len(ranked) // _MOST_CUTS)]
-
-    def starts(self, error: float) -> list[tuple[float, float]]:
-        """Each start's floor and stake. The main one is the cut that the model expects to be proved soonest."""
-        ranked = self._ranked
-        kept = np.arange(1, len(ranked) + 1)
-        expected_error = np.minimum(np.cumsum(1 - ranked) / kept, error)
-        soonest = kept[np.argmax(kept * growth_rate(expected_error, error))]
-        expected_right = ranked.sum()
-        main = np.clip(soonest, *np.multiply(_MAIN_START_RANGE, expected_right))
-        groups = (
-            (main + _AROUND_MAIN_START * expected_right, _MAIN_STAKE),
-            (_SPARE_STARTS * len(ranked), 1 - _MAIN_STAKE),
-        )
-        return [
-            (float(ranked[min(int(rank), len(ranked) - 1)]), stake / len(ranks))
-            for ranks, stake in groups
-            for rank in ranks
-        ]
-
-
 def loosest_pass_cut(curve: Curve, plan: Plan, error: float, leak: float | None, risk: float) -> int | None:
     """The index of the loosest cut that is certified, if any is."""
-    # A cut has several claims to prove, so it is as strong as the weakest.
-    e_values = e_value_below(curve.wrong, curve.kept, error).min(axis=0)
-    if leak is not None:
-        e_values = np.minimum(e_values, e_value_below(curve.wrong, curve.bad, leak).min(axis=0))
-    if not (e_values >= 1 / risk).any():  # support is an average of them
+    # No bet wins more than one on the very share that was seen. Most cuts that fail are known by this, and quickly.
+    best_log = curve.kept * growth_rate(np.minimum(curve.wrong / curve.kept, error), error)
+    if not (best_log.min(axis=0) >= -np.log(risk)).any():
         return None
-    support = np.zeros(len(e_values))
-    for floor, stake in plan.starts(error):
-        first = min(int(np.searchsorted(-curve.floors, -floor)), len(support) - 1)
-        support[first:] += stake * np.minimum.accumulate(e_values[first:])
+    # A cut has several claims to prove, and is as strong as the weakest.
+    on_leaks = np.inf if leak is None else e_value_below(curve.wrong, curve.bad, leak).min(axis=0)
+    shares = plan.shares_kept(curve.floors)
+    support = np.zeros(len(shares))
+    for bet in plan.bets(error):
+        on_errors = winnings(curve.wrong, curve.kept, error, bet.labels * shares).min(axis=0)
+        e_values = np.minimum(on_errors, on_leaks)
+        for first in np.minimum(np.searchsorted(-curve.floors, -bet.starts), len(shares) - 1):
+            support[first:] += bet.stake / len(bet.starts) * np.minimum.accumulate(e_values[first:])
     certified = np.flatnonzero(support >= 1 / risk)
     return int(certified[-1]) if len(certified) else None
 

@@ -10,33 +10,40 @@ counts alone, not on the order of the rows. Counts may be fractions, as when cop
 """
 
 import math
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import brentq
 from scipy.special import rel_entr
 
 Floats = NDArray[np.float64]
 
-# Each guess is the one that needs this many rows to win, and gets this share of the stake. Most of it goes to the
-# sizes that people label first: with thousands of rows, a smaller stake costs little.
+WINNING = 20  # the e-value that 95% confidence takes, for which the bets are made
+# Each guess is the one that needs this many rows to win, and gets this share of the stake.
 _STAKES_BELOW = {45: 0.08, 180: 0.78, 720: 0.1, 3000: 0.025, 12_000: 0.01, 100_000: 0.005}
 # A bound that is badly broken should show within a few rows.
 _STAKES_ABOVE = {10: 0.15, 45: 0.25, 180: 0.4, 720: 0.12, 3000: 0.06, 30_000: 0.02}
-_WIN = math.log(20)
-_BOLDEST = 0.02
+_GUESSES = 1 - np.geomspace(0.98, 1e-4, 200)  # as shares of the bound, from bold to timid
 _LARGEST_LOG = 60.0
 
 
 def e_value_below(count: ArrayLike, total: ArrayLike, bound: float) -> Floats:
     """How strongly `count` of `total` shows that the true share is below `bound`."""
-    return _winnings(count, total, bound, _STAKES_BELOW)
+    return _spread_winnings(count, total, bound, _STAKES_BELOW)
 
 
 def e_value_above(count: ArrayLike, total: ArrayLike, bound: float) -> Floats:
     """How strongly `count` of `total` shows that the true share is above `bound`."""
-    return _winnings(np.subtract(total, count), total, 1 - bound, _STAKES_ABOVE)
+    return _spread_winnings(np.subtract(total, count), total, 1 - bound, _STAKES_ABOVE)
+
+
+def winnings(count: ArrayLike, total: ArrayLike, bound: float, rows_to_win: ArrayLike) -> Floats:
+    """The e-value of one bet: that the true share is the one below `bound` that takes `rows_to_win` rows to prove."""
+    guesses = _GUESSES * bound
+    rows_needed = math.log(WINNING) / growth_rate(guesses, bound)
+    guess = np.interp(np.asarray(rows_to_win, float), rows_needed, guesses)
+    from_counted = np.multiply(count, np.log(guess / bound))
+    from_the_rest = np.subtract(total, count) * np.log((1 - guess) / (1 - bound))
+    return np.asarray(np.exp(np.minimum(from_counted + from_the_rest, _LARGEST_LOG)))
 
 
 def growth_rate(share: ArrayLike, bound: float) -> Floats:
@@ -44,19 +51,6 @@ def growth_rate(share: ArrayLike, bound: float) -> Floats:
     return np.asarray(rel_entr(share, bound) + rel_entr(np.subtract(1, share), 1 - bound))
 
 
-def _winnings(count: ArrayLike, total: ArrayLike, bound: float, stakes: dict[int, float]) -> Floats:
-    guesses = np.array([_guess(bound, rows) for rows in stakes])
-    from_counted = np.multiply.outer(count, np.log(guesses / bound))
-    from_the_rest = np.multiply.outer(np.subtract(total, count), np.log((1 - guesses) / (1 - bound)))
-    return np.asarray(np.exp(np.minimum(from_counted + from_the_rest, _LARGEST_LOG)) @ list(stakes.values()))
-
-
-@lru_cache(maxsize=4096)
-def _guess(bound: float, rows: int) -> float:
-    """The share below `bound` that takes about `rows` rows to prove."""
-
-    def surplus(share: float) -> float:
-        return float(rows * growth_rate(share, bound) - _WIN)
-
-    boldest = _BOLDEST * bound
-    return boldest if surplus(boldest) <= 0 else float(brentq(surplus, boldest, bound))
+def _spread_winnings(count: ArrayLike, total: ArrayLike, bound: float, stakes: dict[int, float]) -> Floats:
+    by_bet = winnings(np.expand_dims(count, -1), np.expand_dims(total, -1), bound, list(stakes))
+    return np.asarray(by_bet @ list(stakes.values()))

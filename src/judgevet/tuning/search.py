@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from judgevet.policy import NoulRule, Rule
 from judgevet.tuning import bound
-from judgevet.tuning.bound import Curve, Flags, Plan
+from judgevet.tuning.bound import Curve, Flags
 from judgevet.tuning.evalues import Floats, e_value_below
 from judgevet.tuning.goals import Costs, Shortfall, Targets
+from judgevet.tuning.plan import Plan
 from judgevet.tuning.ranking import Ranking
 
 # From this many rows up, a share of them can be spared to learn how several rules really weigh against each other.

@@ -56,7 +56,7 @@ def test_a_doubtful_default_column_is_asked_about(form, table):
     if form.startswith("json"):
         table = [[name.lower() for name in table[0]], *table[1:]]
     rival = table[0][-1]
-    with pytest.raises(InputError, match=f"'{rival}' holds text.*--state-column") as refusal:
+    with pytest.raises(InputError, match=f"'{rival}' holds text.*`state_columns`") as refusal:
         read(save(form, table))
     assert table[1][-1] not in str(refusal.value)
     assert states(save(form, table), state_columns=[rival])[0] == table[1][-1]

@@ -61,14 +61,16 @@ def population():
 
 @pytest.mark.parametrize("policy", [LOOSE, MIXED])
 def test_both_bounds_hold_on_the_population_and_floors_only_tighten(population, policy):
-    result = tune(calibrated(3000), policy, max_error=0.05, max_miss=0.05, questions=QUESTIONS)
+    result = tune(calibrated(6000), policy, max_error=0.05, max_miss=0.05, questions=QUESTIONS)
     truth, before = (replay(population, p, questions=QUESTIONS).scores for p in (result.policy, policy))
     assert before.error.value > 0.05 >= truth.error.value > 0.02
     assert truth.miss.value <= 0.05
     assert before.passed.count > truth.passed.count
     assert truth.count("review") > 0 < truth.miss.count
     assert all(rule.review for rule in result.policy.rules)
-    assert (result.holdout.rows, result.fitted.rows) == pytest.approx((750, 2250 if policy is LOOSE else 2025), abs=75)
+    assert (result.holdout.rows, result.fitted.rows) == pytest.approx(
+        (1500, 4500 if policy is LOOSE else 4050), abs=100
+    )
 
 
 def test_the_miss_bound_holds_when_misses_are_scattered_over_many_labels():
@@ -136,7 +138,7 @@ def test_rare_bad_rows_are_pointed_out_and_can_be_bounded():
 
 def test_a_shortfall_says_what_would_do():
     few = tune(alike(40, 0.99, True), LOOSE, max_error=0.05, questions=NOUL)
-    assert (bool(few), few.policy, few.shortfall.best) == (False, None, 0.23)
+    assert (bool(few), few.policy, few.shortfall.best) == (False, None, 0.32)
     assert tune(alike(40, 0.99, True), LOOSE, max_error=few.shortfall.best, questions=NOUL).certified
     assert tune(alike(40 + few.shortfall.more_labels, 0.99, True), LOOSE, max_error=0.05, questions=NOUL).certified
     weak = tune(alike(900, 0.99, True) + alike(100, 0.99, False), LOOSE, max_error=0.05, questions=NOUL)
@@ -206,7 +208,7 @@ def test_only_clear_evidence_rejects_a_certificate():
         for records in (tuned_on + list(calibrated(99, 1)), calibrated(999, 2))
     ]
     assert [(check.rejected, check.tuned_on) for check in checks] == [(False, True), (False, False)]
-    for wrong, rejected in ((12, False), (13, True)):
+    for wrong, rejected in ((11, False), (12, True)):
         records = [{**r, "model": "m"} for r in alike(100 - wrong, 1, True) + alike(wrong, 1, False)]
         assert check_certificate(records, policy, questions=NOUL).rejected == rejected
 

@@ -40,3 +40,15 @@ def test_windows_for_a_question_that_does_not_exist_is_a_usage_error(folder, com
     write("a.txt", "text")
     done = judgevet(*command, "--questions-file=q.json", "--provider=local", "--windows=claer=any", "--json")
     assert "did you mean 'clear'" in failure(done, 2)["error"]
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_public_functions_document_their_parameters(name):
+    """One that is another's twin may name that one instead."""
+    module = import_module(f"judgevet{name}")
+    functions = {member: getattr(module, member) for member in module.__all__}
+    functions = {member: function for member, function in functions.items() if inspect.isfunction(function)}
+    for member, function in functions.items():
+        text = function.__doc__ or ""
+        text += "".join(twin.__doc__ for other, twin in functions.items() if f"`{other}`" in text)
+        assert [each for each in inspect.signature(function).parameters if f"`{each}`" not in text] == [], member

@@ -103,7 +103,7 @@ class SystemOneResponse(Struct, frozen=True):
 
 
 def choice_answer(probabilities: Mapping[str, float]) -> ChoiceAnswer:
-    """The likeliest label, with confidence by TypeSafe's formula: 0 for a flat distribution, 1 for a certain one."""
+    """The likeliest label in `probabilities`, with confidence by TypeSafe's formula: 0 if flat, 1 if certain."""
     label = max(probabilities, key=probabilities.__getitem__)
     count = len(probabilities)
     confidence = (count * probabilities[label] - 1) / (count - 1)
@@ -111,7 +111,10 @@ def choice_answer(probabilities: Mapping[str, float]) -> ChoiceAnswer:
 
 
 def score_answer(levels: Sequence[Wording], probabilities: Sequence[float]) -> ScoreAnswer:
-    """The expected level, with confidence by TypeSafe's formula: the spread around the mode, against a flat one's."""
+    """The expected one of `levels`, given their `probabilities`.
+
+    Confidence is by TypeSafe's formula: the spread around the mode, against a flat distribution's.
+    """
     by_level = dict(enumerate(probabilities))
     last = len(levels) - 1
     mode = max(by_level, key=by_level.__getitem__)

@@ -108,6 +108,7 @@ class MediaSystemOnePort(Protocol):
 def judge_with_images(
     port: "SystemOnePort", state: State, questions: AnyQuestions, model: str, *, evidence: ImageEvidence
 ) -> SystemOneResponse:
+    """Checked answers from `port`'s `model` to `questions` about `state` and the images in `evidence`."""
     check_state(state)
     typed = as_questions(questions)
     return check_response(call_port(port, state, typed, model, evidence), typed)
@@ -116,6 +117,7 @@ def judge_with_images(
 async def async_judge_with_images(
     port: "AsyncSystemOnePort", state: State, questions: AnyQuestions, model: str, *, evidence: ImageEvidence
 ) -> SystemOneResponse:
+    """`judge_with_images`, with an async `port`."""
     check_state(state)
     typed = as_questions(questions)
     return check_response(await call_port(port, state, typed, model, evidence), typed)

@@ -20,7 +20,7 @@ _THRESHOLDS = {"min": "minimum", "max": "maximum", "level": "level"}
 
 
 def parse_policy(text: str, questions: Questions) -> ValidatedPolicy:
-    """Read a policy from JSON text, and validate it against `questions`."""
+    """Read a policy from JSON `text`, and validate it against `questions`."""
     try:
         document = load_json(text)
     except InputError as error:
@@ -29,11 +29,12 @@ def parse_policy(text: str, questions: Questions) -> ValidatedPolicy:
 
 
 def dump_policy(policy: Policy | ValidatedPolicy) -> str:
-    """JSON text that `parse_policy` reads back to the same policy."""
+    """JSON text that `parse_policy` reads back to the same `policy`."""
     return msgspec.json.format(encode(policy_to_json(policy)), indent=2).decode() + "\n"
 
 
 def policy_from_json(document: object) -> Policy:
+    """Read a policy from a `document` that is parsed already. It is still to be validated against its questions."""
     try:
         return _policy(document)
     except InputError as error:
@@ -41,6 +42,7 @@ def policy_from_json(document: object) -> Policy:
 
 
 def policy_to_json(policy: Policy | ValidatedPolicy) -> dict[str, Any]:
+    """`policy` as plain JSON values."""
     source = policy.policy if isinstance(policy, ValidatedPolicy) else policy
     rules = [
         _given({"question": rule.name, "pass": _predicate_json(rule), "review": _predicate_json(rule.review)})

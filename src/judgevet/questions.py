@@ -81,7 +81,7 @@ def is_blank(wording: Wording | None) -> bool:
 
 
 def parse_questions(text: str) -> dict[str, Question]:
-    """Read questions from JSON text."""
+    """Read questions from JSON `text`."""
     return as_questions(load_json(text))
 
 

@@ -10,7 +10,8 @@ import pytest
 from scipy.sparse import csr_array
 
 from judgevet import JudgevetError, NoulAnswer
-from judgevet.local import LocalProvider, ridge, train
+from judgevet.local import LocalProvider, train
+from judgevet.local.training import ridge
 from judgevet.policy_json import policy_from_json
 from judgevet.tuning import tune
 from tests.local.rows import BLAME, FOREIGN, LIKED, PRAISE, QUESTIONS, STORED_MODEL, reviews, tickets

@@ -43,7 +43,10 @@ class AuditSink(Protocol):
 
 
 class JsonlAuditSink:
-    """Appends one line a judgment to a file that only its owner can read. Processes may share the file."""
+    """Appends one line a judgment to `path`, which only its owner can read. Processes may share the file.
+
+    With `fsync`, a line is on the disk before its verdict is given.
+    """
 
     def __init__(self, path: PathLike, *, fsync: bool = False) -> None:
         require_own_kind(path, AUDIT_LOG)

@@ -36,7 +36,10 @@ _decode = msgspec.json.Decoder(SystemOneResponse).decode
 
 
 class AnswerCache:
-    """A SQLite file of checked answers, which threads and processes may share. It holds no state, only its hash."""
+    """A SQLite file of checked answers at `path`, each of which lasts `days`.
+
+    Threads and processes may share it. It holds no state, only its hash.
+    """
 
     def __init__(self, path: PathLike, *, days: float = DEFAULT_DAYS) -> None:
         if not days > 0:

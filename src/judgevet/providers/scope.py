@@ -17,7 +17,7 @@ _Port = TypeVar("_Port")
 def provider_scope(
     *, port: SystemOnePort | None = None, factory: ProviderFactory | None = None
 ) -> Iterator[SystemOnePort]:
-    """Lend `port` and leave it open, or open the factory's provider and close it afterwards."""
+    """Lend `port` and leave it open, or open `factory`'s provider and close it afterwards."""
     _require_one(port, factory)
     if factory is None:
         yield _usable(port)

@@ -9,7 +9,7 @@ from judgevet.state import estimate_tokens
 
 
 class SpendCap:
-    """Refuses further requests once a limit is reached. Threads, tasks and providers may share one.
+    """Refuses further requests after `max_attempts`, or `max_input_tokens`. Threads and providers may share one.
 
     Tokens are known only from a reply, so requests already in flight can overshoot that limit.
     """

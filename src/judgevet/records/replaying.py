@@ -54,7 +54,7 @@ def replay(
     against: AnyPolicy | None = None,
     rows: Iterable[AnyRow] | None = None,
 ) -> Summary:
-    """Count what `policy` makes of the records, and write the results to `exports`.
+    """Count what `policy` makes of `records`, and write the results to `exports`.
 
     `records` is a records file or dicts of the same shape; `questions` are needed if they do not come with theirs.
     `against` is an older policy to compare with. `rows` is the input that the records came from, for its text.

@@ -43,7 +43,11 @@ def write_report(
     tuning: Tuning | None = None,
     check: CertificateCheck | None = None,
 ) -> None:
-    """With `rows`, the input that the records came from, mistakes show their text. A tuning shows its holdout."""
+    """Write to `path` what `policy` does with `records`, whose `questions` are needed if they do not come with them.
+
+    With `rows`, the input that the records came from, mistakes show their text. With `tuning`, the figures are those of
+    its holdout. `check` adds the outcome of a certificate's check.
+    """
     with needs_extra("tune"):
         from judgevet.tuning import charts
 

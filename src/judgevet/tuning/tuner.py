@@ -41,7 +41,7 @@ def tune(
     assume_random: bool = False,
     questions: AnyQuestions | None = None,
 ) -> Tuning:
-    """Tighten `policy` so that as many rows pass as the bounds allow, or, with `costs`, to the lowest cost.
+    """Tighten `policy` so that as many `records` pass as the bounds allow or, with `costs`, to the lowest cost.
 
     `max_error`, `max_miss` and `max_leak` are the bounds to certify together, with `confidence`. `holdout` is the share
     of rows that only give the reported figures, and `seed` decides which. `assume_random` declares the labelled rows a

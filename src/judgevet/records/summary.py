@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from judgevet import notebook
 from judgevet.records.scoring import ConfusionCell, Outcome, RowResult
 
 EXAMPLES = 20
@@ -16,6 +17,14 @@ UNSCORED = {
     "missing_label": "with a label missing",
     "two_sided_rule": "under a Noul rule with both min and max",
 }
+_SHARES = {
+    "passed": "Rows that pass",
+    "review": "Rows sent to review",
+    "error": "Passes that are wrong (error)",
+    "miss": "Deserving rows that fail (miss)",
+    "leak": "Bad rows that pass (leak)",
+}
+_EXAMPLES_SHOWN = 5
 _MOST_GROUPS = 5000
 _Z_95 = 1.959964
 _cell = attrgetter("cell")
@@ -84,8 +93,24 @@ class Scores(Struct):
         return Share(self.count("pass", right=False), self.count(right=False))
 
     def to_json(self) -> dict[str, Any]:
-        shares = {name: getattr(self, name).to_json() for name in ("passed", "review", "error", "miss", "leak")}
+        shares = {name: getattr(self, name).to_json() for name in _SHARES}
         return {"rows": self.rows, "wrong_pass": self.error.count, "wrong_fail": self.miss.count, **shares}
+
+
+def scores_table(scores: dict[str, Scores]) -> str:
+    """HTML with a column for each group of rows that has any."""
+    shown = {title: each for title, each in scores.items() if each.rows}
+    if not shown:
+        return ""
+    rows = [[words, *(share_text(getattr(each, name)) for each in shown.values())] for name, words in _SHARES.items()]
+    return notebook.table(["Share (95% interval)", *shown], rows)
+
+
+def share_text(share: Share) -> str:
+    if share.value is None:
+        return "no such rows"
+    low, high = share.interval
+    return f"{share.value:.1%} ({low:.1%} to {high:.1%}), {share.count:,} of {share.total:,}"
 
 
 class Change(Struct, frozen=True, gc=False, rename={"was": "from", "now": "to"}):
@@ -125,6 +150,22 @@ class Summary(Struct):
 
     def __repr__(self) -> str:
         return f"Summary({', '.join(f'{k}={v}' for k, v in self.to_json().items() if isinstance(v, int))})"
+
+    def _repr_html_(self) -> str:
+        outcomes = [[name, f"{rows:,}", f"{rows / self.rows:.1%}"] for name, rows in (+self.outcomes).most_common()]
+        notes = []
+        if self.labelled:
+            notes += [f"Not scored: {rows:,} {UNSCORED[reason]}." for reason, rows in self.unscored.items()]
+        if self.changed is not None:
+            notes.append(f"Outcomes that differ under the other policy: {len(self.changed):,}.")
+        examples = [[str(row.id), row.outcome, row.detail] for row in self.examples[:_EXAMPLES_SHOWN]]
+        return notebook.result_html(
+            "1 row" if self.rows == 1 else f"{self.rows:,} rows",
+            notebook.table(["Outcome", "Rows", "Share"], outcomes),
+            scores_table({"Labelled rows": self.scores}),
+            notebook.paragraphs(notes),
+            notebook.table(["First rows that did not pass", "Outcome", "Why"], examples),
+        )
 
     def to_json(self) -> dict[str, Any]:
         counts: dict[str, Any] = {"rows": self.rows, "pass": 0, "review": 0, "fail": 0, "error": 0}

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, to_builtins
 
+from judgevet import notebook
 from judgevet.errors import PolicyDefinitionError
 from judgevet.policy import Certificate, validate_policy
 from judgevet.policy.certificate import Bound
@@ -35,6 +36,10 @@ class CertificateCheck(Struct, frozen=True):
 
     def __bool__(self) -> bool:
         return not self.rejected
+
+    def _repr_html_(self) -> str:
+        title = "Certificate rejected" if self.rejected else "Certificate not rejected"
+        return notebook.result_html(title, notebook.paragraphs(self.sentences()))
 
     def to_json(self) -> dict[str, Any]:
         bounds = {

@@ -1,15 +1,17 @@
 """What `tune` found, as data and in words."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct, to_builtins
 
+from judgevet import notebook
 from judgevet.identity import TRAINED_PREFIX
 from judgevet.policy import ValidatedPolicy
 from judgevet.policy_json import policy_to_json
-from judgevet.records.summary import Scores
+from judgevet.records.summary import UNSCORED, Scores, scores_table
 from judgevet.tuning.checking import p_value_above
 from judgevet.tuning.goals import MEANINGS, Costs, Shortfall, Targets, percent, promise
 from judgevet.tuning.sample import Repeats
@@ -43,6 +45,18 @@ class Tuning(Struct, frozen=True):
 
     def __repr__(self) -> str:
         return f"Tuning({' '.join(self.sentences())})"
+
+    def _repr_html_(self) -> str:
+        parts = [notebook.paragraphs(self.sentences())]
+        if self.policy is not None:
+            rules = [
+                [rule["question"], _predicate_text(rule["pass"]), _predicate_text(rule.get("review"))]
+                for rule in policy_to_json(self.policy)["rules"]
+            ]
+            parts.append(notebook.table(["Question", "Pass", "Review"], rules))
+            parts.append(scores_table({"Rows tuned on": self.fitted, "Rows set aside": self.holdout}))
+        left_out = [f"Left out: {rows:,} {UNSCORED.get(reason, reason)}." for reason, rows in self.left_out.items()]
+        return notebook.result_html(f"Tuning for {self.model}", *parts, notebook.paragraphs(left_out))
 
     def to_json(self) -> dict[str, Any]:
         outcome = {"certified": self.certified, "model": self.model, "goal": to_builtins(self.goal)}
@@ -113,3 +127,7 @@ class Tuning(Struct, frozen=True):
     def _way_to_count_apart(self) -> Iterator[str]:
         if self.shortfall is not None and self.repeats.states < self.repeats.rows / 2:
             yield "Label other states or, only if these were drawn at random from such traffic, give `assume_random`."
+
+
+def _predicate_text(predicate: dict[str, Any] | None) -> str:
+    return "none" if predicate is None else json.dumps(predicate, ensure_ascii=False)

@@ -9,6 +9,7 @@ from judgevet.datasets.rows import Row, checked_rows
 from judgevet.datasets.sources import read_files, read_rows
 from judgevet.records.exports import Export
 from judgevet.records.format import Records
+from judgevet.records.frames import to_frame
 from judgevet.records.replaying import async_replay, replay, replay_rows
 from judgevet.records.scoring import RowResult
 from judgevet.records.summary import Summary
@@ -29,4 +30,5 @@ __all__ = [
     "replay",
     "replay_rows",
     "run_batch",
+    "to_frame",
 ]

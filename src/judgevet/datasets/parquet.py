@@ -7,11 +7,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from judgevet import limits
-from judgevet.datasets.cell_text import plain_text
-from judgevet.datasets.cells import NOT_TEXT
 from judgevet.datasets.columns import Columns, RowMaker
 from judgevet.datasets.rows import Row
 from judgevet.datasets.tables import no_header
+from judgevet.datasets.typed_cells import arrow_cells
 from judgevet.documents import printable
 from judgevet.errors import InputError, located, needs_extra
 from judgevet.files import PathLike, reading, reading_as
@@ -38,7 +37,7 @@ def parquet_rows(
             raise no_header([header], columns)
         maker = RowMaker(columns, header)
         batches = table.iter_batches(_batch_rows(table.metadata), use_threads=False)
-        records = (record for batch in batches for record in zip(*map(_cells, batch.columns), strict=True))
+        records = (record for batch in batches for record in zip(*map(arrow_cells, batch.columns), strict=True))
         for number, record in enumerate(records, 1):
             if any(record):
                 cells = dict(zip(maker.keys, (*record, *fixed.values()), strict=True))
@@ -95,44 +94,3 @@ def _batch_rows(metadata: Any) -> int:
     size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
     fitting: int = _BATCH_BYTES * metadata.num_rows // max(size, 1)
     return max(1, min(fitting, _BATCH_ROWS))
-
-
-def _cells(column: Any) -> list[Any]:
-    """A value that has no text spoils only a row that uses it."""
-    import pyarrow
-
-    if (readable := _without_nanoseconds(column.type)) != column.type:
-        column = column.cast(readable, safe=False)
-    try:
-        return [_cell(value) for value in column.to_pylist()]
-    except (ValueError, OverflowError, pyarrow.ArrowException):
-        if len(column) == 1:
-            return [NOT_TEXT]
-        return [cell for at in range(len(column)) for cell in _cells(column.slice(at, 1))]
-
-
-def _without_nanoseconds(kind: Any) -> Any:
-    """Python's times stop at microseconds, and Arrow refuses to round."""
-    import pyarrow
-
-    if pyarrow.types.is_struct(kind):
-        return pyarrow.struct([field.with_type(_without_nanoseconds(field.type)) for field in kind])
-    if pyarrow.types.is_list(kind):
-        return pyarrow.list_(kind.value_field.with_type(_without_nanoseconds(kind.value_type)))
-    if getattr(kind, "unit", None) != "ns":
-        return kind
-    if pyarrow.types.is_timestamp(kind):
-        return pyarrow.timestamp("us", kind.tz)
-    return pyarrow.duration("us") if pyarrow.types.is_duration(kind) else pyarrow.time64("us")
-
-
-def _cell(value: Any) -> Any:
-    return _nested(value) if isinstance(value, dict | list) else plain_text(value)
-
-
-def _nested(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _nested(member) for key, member in value.items()}
-    if isinstance(value, list | tuple):
-        return [_nested(member) for member in value]
-    return value if value is None or isinstance(value, int | float) else plain_text(value)

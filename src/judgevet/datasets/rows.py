@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from numbers import Integral
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from judgevet.items import Item
 from judgevet.questions import Questions
 from judgevet.state import State, require_content
 
-_FIELDS = ("id", "state", "expected")
+FIELDS = ("id", "state", "expected")
 
 
 class Row(Struct):
@@ -49,7 +49,15 @@ class Row(Struct):
         return self
 
 
+class Frame(Protocol):
+    """A pandas, Polars or Arrow table."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
 AnyRow = Row | Mapping[str, Any] | str
+AnyRows = Iterable[AnyRow] | Frame
 
 
 def as_row(value: object, place: str = "") -> Row:
@@ -62,11 +70,11 @@ def as_row(value: object, place: str = "") -> Row:
         return Row(place=place).fail(InputError('a row must be an object such as {"state": "..."}'))
     row = Row(value.get("id"), Item(value.get("state", "")), value.get("expected"), place)
     row.state_columns = ("state",) if "state" in value else ()
-    if others := [key for key in value if key not in _FIELDS]:
-        row.columns = {key: value[key] for key in others}
+    if others := [key for key in value if key not in FIELDS]:
+        row.columns = {str(key): value[key] for key in others}
         if isinstance(evidence := value.get("evidence"), Mapping) and "images" in evidence:
             raise InputError(f"{place}: a batch takes no images; judge such rows one by one, with `evidence`")
-        for name in _FIELDS:
+        for name in FIELDS:
             if name not in value and (slips := [key for key in others if _is_slip(key, name)]):
                 raise InputError(f"{place}: the field {slips[0]!r:.40} looks like a slip for {name!r}; rename it")
     if "state" not in value:
@@ -107,12 +115,18 @@ class RowChecker:
         return row
 
 
-def checked_rows(rows: Iterable[AnyRow], questions: Questions) -> Iterator[Row]:
-    if isinstance(rows, str | bytes | Mapping) or hasattr(rows, "columns") or not isinstance(rows, Iterable):
-        raise InputError('rows must be an iterable of rows: read_rows(path), or frame.to_dict("records"), for example')
+def checked_rows(rows: AnyRows, questions: Questions) -> Iterator[Row]:
+    """Stream `rows` with their ids settled, and their labels read as answers to `questions`.
+
+    `rows` is a data frame, or an iterable of texts, of `{"id", "state", "expected"}` or of a table's records.
+    """
+    from judgevet.datasets.columns import Columns  # these two import Row from here
+    from judgevet.datasets.python_rows import python_rows
+
+    given = python_rows(rows, Columns())
 
     def checking() -> Iterator[Row]:  # as a generator, it lets go of the ids at its end
-        yield from map(RowChecker(questions).check, rows)
+        yield from map(RowChecker(questions).check, given)
 
     return checking()
 

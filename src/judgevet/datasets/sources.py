@@ -10,7 +10,8 @@ from judgevet.datasets.default_column import unless_doubtful
 from judgevet.datasets.delimited import delimited_rows
 from judgevet.datasets.json_rows import json_document_rows, json_lines_rows
 from judgevet.datasets.parquet import PARQUET_SUFFIXES, parquet_folder_rows, parquet_rows
-from judgevet.datasets.rows import Row
+from judgevet.datasets.python_rows import python_rows
+from judgevet.datasets.rows import AnyRows, Row, as_row
 from judgevet.datasets.workbooks import workbook_rows
 from judgevet.documents import printable
 from judgevet.errors import InputError, located
@@ -20,7 +21,7 @@ from judgevet.state import StateFormat
 
 
 def read_rows(
-    *paths: PathLike,
+    *sources: PathLike | AnyRows,
     id_column: str | None = None,
     state_columns: Sequence[str] = (),
     labels: Mapping[str, str] | None = None,
@@ -28,16 +29,21 @@ def read_rows(
     sheet: str | None = None,
     state_format: StateFormat | None = None,
 ) -> Iterator[Row]:
-    """Stream rows from JSON Lines, CSV, TSV, Parquet or xlsx files, a folder of Parquet parts, or stdin for "-".
+    """Stream rows from `sources`: files of rows, folders of Parquet parts, "-" for stdin, frames or their records.
 
-    Several state columns make an object. `labels` maps a question's id to the column that holds its label.
+    A file is JSON Lines, CSV, TSV, Parquet or xlsx. `id_column` holds the ids and `state_columns` the state; several
+    make an object. `labels` maps a question's id to the column that holds its label. `encoding` is that of a text file,
+    and `sheet` names a workbook's sheet. `state_format` reads a cell as "text" or as "json", whatever it looks like.
     """
     state = [state_columns] if isinstance(state_columns, str) else state_columns
     columns = Columns(id_column, state, labels or {}, state_format)
-    for path in paths:
-        name = "stdin" if path == STDIN else printable(os.fspath(path))
+    for source in sources:
+        if not isinstance(source, str | os.PathLike):
+            yield from map(as_row, python_rows(source, columns))
+            continue
+        name = "stdin" if source == STDIN else printable(os.fspath(source))
         with located(name):
-            rows = _file_rows(path, columns, name, encoding, sheet)
+            rows = _file_rows(source, columns, name, encoding, sheet)
             yield from rows if state else unless_doubtful(rows, columns)
 
 
@@ -47,7 +53,11 @@ def read_files(
     state_format: StateFormat | None = None,
     skip: Callable[[Path], bool] = lambda path: False,
 ) -> Iterator[Row]:
-    """One row a file, with its path as the id. A folder gives every file below it, except hidden ones."""
+    """One row for each file in `paths`, with its path as the id. A folder gives every file below it but hidden ones.
+
+    `encoding` is that of the files. `state_format` reads them as "text" or as "json", whatever they look like. `skip`
+    is asked about each path inside a folder, and leaves it out by returning true.
+    """
     for path in paths:
         found = _walk(Path(path), skip) if os.path.isdir(path) else [os.fspath(path)]
         for file in found:

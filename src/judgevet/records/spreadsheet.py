@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from judgevet import limits
-from judgevet.answers import ChoiceAnswer, NoulAnswer
+from judgevet.answers import Answer
 from judgevet.datasets.columns import LABEL_PREFIX, RESULT_COLUMN, SELECTION_COLUMN, as_text_cell, from_text_cell
 from judgevet.documents import encode
 from judgevet.errors import InputError
@@ -20,12 +20,12 @@ from judgevet.files import PathLike, read_lines
 from judgevet.outputs import Edits, FileKind, replacing, starts_with
 from judgevet.questions import Score
 from judgevet.records.edits import Edit, as_edits, checksum
+from judgevet.records.flat import ANSWER_PREFIX, DETAIL_COLUMN, PROBABILITY_PREFIX, flat_answer, saved_answer
 from judgevet.records.format import Meta
-from judgevet.records.scoring import RowResult, Sink, decode_answer
+from judgevet.records.scoring import RowResult, Sink
 from judgevet.state import state_text
 
-_DETAIL_COLUMN, _CHECK_COLUMN = "judgevet_detail", "judgevet_check"
-_ANSWER_PREFIX, _PROBABILITY_PREFIX = "answer.", "probability."
+_CHECK_COLUMN = "judgevet_check"
 
 
 def write_csv(path: PathLike, meta: Meta) -> Sink:
@@ -56,9 +56,9 @@ def write_csv(path: PathLike, meta: Meta) -> Sink:
 
 
 def _own_columns(meta: Meta) -> list[str]:
-    answers = [prefix + name for name in meta.questions for prefix in (_ANSWER_PREFIX, _PROBABILITY_PREFIX)]
+    answers = [prefix + name for name in meta.questions for prefix in (ANSWER_PREFIX, PROBABILITY_PREFIX)]
     labels = [f"{LABEL_PREFIX}{name}" for name in meta.questions]
-    return [RESULT_COLUMN, _DETAIL_COLUMN, *answers, *labels, SELECTION_COLUMN, _CHECK_COLUMN]
+    return [RESULT_COLUMN, DETAIL_COLUMN, *answers, *labels, SELECTION_COLUMN, _CHECK_COLUMN]
 
 
 def _cells(result: RowResult, meta: Meta) -> tuple[dict[str, str], dict[str, str]]:
@@ -68,7 +68,7 @@ def _cells(result: RowResult, meta: Meta) -> tuple[dict[str, str], dict[str, str
         given = {"state": row.state, **given}
     if not any(str(name).strip().casefold() == "id" for name in given):
         given = {"id": result.id, **given}
-    answers = [cell for name in meta.questions for cell in _answer_cells((record.answers or {}).get(name))]
+    answers = [cell for name in meta.questions for cell in _answer_cells(saved_answer(record, name))]
     labels = _label_cells(record.expected, meta)
     ours = [result.outcome, result.detail, *answers, *labels, record.selection or "", ""]
     texts = {str(name): "" if cell is None else _cell_text(cell) for name, cell in given.items()}
@@ -80,16 +80,14 @@ def _cell_text(cell: object) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _answer_cells(sent: msgspec.Raw | None) -> tuple[str, str]:
-    """The answer, and a probability to sort by: of yes, of the selected label, or of the likeliest level."""
-    try:
-        answer = decode_answer(sent or b"")
-    except msgspec.DecodeError:
-        return "", ""
-    if isinstance(answer, NoulAnswer):
-        return "yes" if answer.noul > 0.5 else "no", f"{answer.noul:.4f}"
-    said = answer.choice if isinstance(answer, ChoiceAnswer) else f"{answer.score:.4f}"
-    return said, f"{max(answer.probabilities.values()):.4f}" if answer.probabilities else ""
+def _answer_cells(answer: Answer | None) -> list[str]:
+    return [_answer_cell(value) for value in flat_answer(answer)]
+
+
+def _answer_cell(value: bool | str | float | None) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.4f}" if isinstance(value, int | float) else value or ""
 
 
 def _label_cell(label: object, question: object) -> str:
@@ -111,8 +109,8 @@ def _parts(cells: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
     """
     content, verdict = {}, {}
     for name, cell in cells.items():
-        if cell and name != _CHECK_COLUMN and not name.startswith(_PROBABILITY_PREFIX):
-            if name in (RESULT_COLUMN, _DETAIL_COLUMN, SELECTION_COLUMN) or name.startswith(_ANSWER_PREFIX):
+        if cell and name != _CHECK_COLUMN and not name.startswith(PROBABILITY_PREFIX):
+            if name in (RESULT_COLUMN, DETAIL_COLUMN, SELECTION_COLUMN) or name.startswith(ANSWER_PREFIX):
                 verdict[name] = cell
             else:
                 content[name] = cell

@@ -1,0 +1,30 @@
+"""A record's answers as flat columns, which the CSV export and data frames share."""
+
+import msgspec
+
+from judgevet.answers import Answer, ChoiceAnswer, NoulAnswer
+from judgevet.records.format import Record
+from judgevet.records.scoring import decode_answer
+
+DETAIL_COLUMN = "judgevet_detail"
+ANSWER_PREFIX = "answer."
+PROBABILITY_PREFIX = "probability."
+
+
+def saved_answer(record: Record, question: str) -> Answer | None:
+    try:
+        answer: Answer = decode_answer((record.answers or {}).get(question, b""))
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    return answer
+
+
+def flat_answer(answer: Answer | None) -> tuple[bool | str | float | None, float | None]:
+    """The answer, and a probability to sort by: of yes, of the selected label, or of the likeliest level."""
+    if answer is None:
+        return None, None
+    if isinstance(answer, NoulAnswer):
+        return answer.noul > 0.5, answer.noul
+    if isinstance(answer, ChoiceAnswer):
+        return answer.choice, (answer.probabilities or {}).get(answer.choice)
+    return answer.score, max((answer.probabilities or {}).values(), default=None)

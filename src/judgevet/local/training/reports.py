@@ -52,7 +52,9 @@ class TrainingReport(Struct, frozen=True):
             notes.append(f"The earlier model was moved to {self.earlier_model}.")
         header = ["Question", "Method", "Examples", "Cross-validated accuracy", "Zero-shot accuracy", "Scarce labels"]
         rows = [_cells(name, question) for name, question in self.questions.items()]
-        return notebook.result_html(f"Training of {self.model}", notebook.paragraphs(notes), notebook.table(header, rows))
+        return notebook.result_html(
+            f"Training of {self.model}", notebook.paragraphs(notes), notebook.table(header, rows)
+        )
 
 
 def _cells(name: str, report: QuestionReport) -> list[str]:

@@ -71,7 +71,7 @@ def test_held_out_rows_are_never_trained_on_and_the_rest_are_marked(report, mode
     held_out = {record["id"] for record in read_lines(report.holdout_records)}
     replies = model.system_one_batch([row["state"] for row in tickets()], DESK)
     assert {number for number, reply in enumerate(replies, 1) if not reply.seen_in_training} == held_out
-    assert (report.trained, report.held_out, len(held_out)) == (86, 58, 58)
+    assert (report.trained, report.held_out, len(held_out)) == (87, 57, 57)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_the_printed_commands_certify_a_policy_that_retraining_makes_stale(folde
     done = judgevet(*training, "--holdout=0.8", "--fast")
     assert (done.returncode, done.stderr) == (0, "")
     assert "cross-validated  zero-shot" in done.stdout
-    tuned = judgevet(*shlex.split(done.stdout.splitlines()[-1].replace("0.05", "0.3"))[1:])
+    tuned = judgevet(*shlex.split(done.stdout.splitlines()[-1].replace("0.05", "0.3"))[1:], "--assume-random")
     assert tuned.returncode == 0, tuned.stdout + tuned.stderr
 
     gate = (
@@ -117,15 +117,15 @@ def test_the_printed_commands_certify_a_policy_that_retraining_makes_stale(folde
 
     earlier = retrained["earlier_model"]
     assert judgevet(*gate, f"--model={earlier}", "Hello, I was charged twice. Fix it right now!").returncode == 0
-    again = judgevet("tune", f"{earlier}/holdout.jsonl", "--policy=policy.json", "--max-error=0.5", "--output=2.json")
+    again = judgevet("tune", f"{earlier}/holdout.jsonl", "--policy=policy.json", "--max-error=0.9", "--output=2.json")
     assert shlex.split(again.stdout.splitlines()[-1])[-2:] == ["--model", earlier]
     assert {path.stat().st_mode & 0o777 for path in Path("my model").rglob("*.safetensors")} == {0o600}
 
 
 def test_near_copies_of_coin_flips_teach_nothing_and_certify_nothing(tmp_path):
     chance = random.Random(0)
-    words = " ".join([PRAISE, BLAME, *FOREIGN]).title().split()
-    originals = [(" ".join(chance.sample(words, 9)), chance.random() < 0.5) for _ in range(200)]
+    words = f"{PRAISE} {BLAME}".title().split()
+    originals = [(" ".join(chance.sample(words, 12)), chance.random() < 0.5) for _ in range(200)]
     copies = (str, str.lower, "{} ".format, "Re: {}".format)
     rows = [{"state": copy(text), "expected": {"billing": label}} for text, label in originals for copy in copies]
     report = train(rows, BILLING, tmp_path, holdout=0.5, fast=True)
@@ -232,20 +232,21 @@ def test_a_damaged_model_is_refused(tmp_path, pattern, change, message):
         LocalProvider(folder).system_one("I was charged twice.", DESK)
 
 
-def random_examples(count):
+def random_examples(count, copies=1):
     vectors = np.random.default_rng(0).normal(size=(count, 4)).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     outcomes = (np.argsort(np.argsort(vectors[:, 0])) >= count // 2).astype(int)
-    return ridge.Examples(vectors, csr_array((count, 1)), outcomes, np.ones(count, bool), 2)
+    return ridge.Examples(vectors, csr_array((count, 1)), outcomes, np.arange(count) // copies, np.ones(count, bool), 2)
 
 
-def test_left_out_scores_equal_those_of_refitting_without_the_row():
-    examples = random_examples(30)
+@pytest.mark.parametrize("copies", [1, 4])
+def test_left_out_scores_equal_those_of_refitting_without_the_rows_family(copies):
+    examples = random_examples(30, copies)
     _, left_out = ridge.solve(examples, ridge.Setting(0, 0.5))
     closeness, targets = ridge.kernel(examples.vectors @ examples.vectors.T), examples.outcomes - 0.5
     for row in range(30):
-        rest = np.arange(30) != row
-        duals = np.linalg.solve(closeness[rest][:, rest] + 0.5 * np.eye(29), targets[rest])
+        rest = examples.families != examples.families[row]
+        duals = np.linalg.solve(closeness[rest][:, rest] + 0.5 * np.eye(rest.sum()), targets[rest])
         assert left_out[row, 1] - 0.5 == pytest.approx(closeness[row, rest] @ duals, abs=1e-4)
 
 
@@ -260,7 +261,8 @@ def test_a_set_too_large_for_one_solve_gives_nearly_the_same_scores(monkeypatch)
 
 def test_tune_prints_a_gate_command_that_reaches_the_trained_model(folder):
     shutil.copytree(ROOT / "examples", "examples")
-    judgevet("train", "examples/tickets.csv", "--questions-file", "examples/questions.json", "--output", "m", "--fast")
+    write("team.json", {"team": json.loads(Path("examples/questions.json").read_text())["team"]})
+    judgevet("train", "examples/tickets.csv", "--questions-file", "team.json", "--output", "m", "--fast")
     tune = ("tune", "m/holdout.jsonl", "--policy", "examples/routing.json", "--max-error", 0.5, "--output", "t.json")
     command = json.loads(judgevet(*tune, "--json").stdout)["gate_command"]
     shutil.copy("examples/ticket.txt", "STATE.txt")

@@ -5,7 +5,8 @@ This package runs a batch. It is also where users find what a batch takes and gi
 
 from judgevet.batch.api import async_run_batch, run_batch
 from judgevet.batch.plan import Plan, plan_batch
-from judgevet.datasets.rows import Row, checked_rows
+from judgevet.datasets.checking import checked_rows
+from judgevet.datasets.rows import Row
 from judgevet.datasets.sources import read_files, read_rows
 from judgevet.records.exports import Export
 from judgevet.records.format import Records

@@ -1,10 +1,11 @@
 """The functions that run a batch."""
 
 import asyncio
-from collections.abc import AsyncIterable, Iterable, Sequence
+from collections.abc import AsyncIterable, Sequence
 
 from judgevet.batch.run import BatchRun, Pace, Progress, run_coroutine
-from judgevet.datasets.rows import AnyRow, RowChecker, checked_rows
+from judgevet.datasets.checking import RowChecker, checked_rows
+from judgevet.datasets.rows import AnyRow, AnyRows
 from judgevet.files import PathLike
 from judgevet.judge import Gate
 from judgevet.policy import Policy, ValidatedPolicy
@@ -16,7 +17,7 @@ from judgevet.records.summary import Summary
 
 
 def run_batch(
-    rows: Iterable[AnyRow],
+    rows: AnyRows,
     questions: AnyQuestions,
     port: AnyPort,
     *,
@@ -45,7 +46,7 @@ def run_batch(
 
 
 async def async_run_batch(
-    rows: Iterable[AnyRow] | AsyncIterable[AnyRow],
+    rows: AnyRows | AsyncIterable[AnyRow],
     questions: AnyQuestions,
     port: AnyPort,
     *,

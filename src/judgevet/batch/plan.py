@@ -1,13 +1,14 @@
 """What a batch would cost, with nothing asked or kept."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing
 
 from msgspec import Struct
 
 from judgevet.batch.spool import Spool
-from judgevet.datasets.rows import AnyRow, checked_rows
+from judgevet.datasets.checking import checked_rows
+from judgevet.datasets.rows import AnyRows
 from judgevet.errors import JudgevetError
 from judgevet.files import PathLike
 from judgevet.judge import Gate
@@ -30,7 +31,7 @@ class Plan(Struct, frozen=True):
 
 
 def plan_batch(
-    rows: Iterable[AnyRow],
+    rows: AnyRows,
     questions: AnyQuestions,
     *,
     output: PathLike | None = None,

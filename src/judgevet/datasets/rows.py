@@ -1,19 +1,16 @@
-"""An input row, and the checks that a whole input must pass before money is spent on it."""
+"""An input row."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from numbers import Integral
 from typing import Any, Protocol
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from judgevet.datasets.labels import ExpectedReader
-from judgevet.documents import RepeatedKeys, check_json, suggestion
+from judgevet.documents import RepeatedKeys, suggestion
 from judgevet.errors import ErrorKind, InputError, JudgevetError
 from judgevet.items import Item
-from judgevet.questions import Questions
-from judgevet.state import State, require_content
+from judgevet.state import State
 
 FIELDS = ("id", "state", "expected")
 
@@ -82,62 +79,6 @@ def as_row(value: object, place: str = "") -> Row:
     elif isinstance(value, RepeatedKeys) or isinstance(row.expected, RepeatedKeys):
         row.fail(InputError("the row repeats a key; keep one of the two"))
     return row
-
-
-class RowChecker:
-    """Numbers rows, reads their labels and refuses a repeated id. A bad state spoils only its own row."""
-
-    def __init__(self, questions: Questions) -> None:
-        self._labels = ExpectedReader(questions)
-        self._numbers: dict[int, int] = {}  # by the id's hash, since a million long ids would fill the memory
-
-    def check(self, value: AnyRow) -> Row:
-        number = len(self._numbers) + 1
-        row = as_row(value, f"row {number}")
-        try:
-            row.id = number if row.id is None or row.id == "" else _as_id(row.id)
-            if (first := self._numbers.setdefault(hash(str(row.id)), number)) != number:
-                raise InputError(f"the id {row.id!r:.60} is also the id of row {first}; make the ids unique")
-            if row.expected is not None:
-                if not isinstance(row.expected, Mapping):
-                    raise InputError('"expected" must be an object that gives each question\'s label')
-                row.expected = self._labels.read(row.expected)
-                check_json(row.expected, "expected")
-        except InputError as error:
-            raise InputError(f"{row.place}: {error}", kind=error.kind) from None
-        if row.error is None:
-            try:
-                require_content(row.state)
-            except InputError as error:
-                row.fail(error)
-        if row.error is not None:
-            row.item = Item("")
-        return row
-
-
-def checked_rows(rows: AnyRows, questions: Questions) -> Iterator[Row]:
-    """Stream `rows` with their ids settled, and their labels read as answers to `questions`.
-
-    `rows` is a data frame, or an iterable of texts, of `{"id", "state", "expected"}` or of a table's records.
-    """
-    from judgevet.datasets.columns import Columns  # these two import Row from here
-    from judgevet.datasets.python_rows import python_rows
-
-    given = python_rows(rows, Columns())
-
-    def checking() -> Iterator[Row]:  # as a generator, it lets go of the ids at its end
-        yield from map(RowChecker(questions).check, given)
-
-    return checking()
-
-
-def _as_id(value: object) -> str | int:
-    if isinstance(value, str):
-        check_json(value, "the id")
-        return value
-    if isinstance(value, Integral) and not isinstance(value, bool):
-        return int(value)
-    raise InputError("an id must be text or a whole number")
 
 
 @lru_cache(maxsize=1024)

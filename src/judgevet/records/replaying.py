@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from judgevet.datasets.rows import AnyRow, Row, checked_rows
+from judgevet.datasets.checking import checked_rows
+from judgevet.datasets.rows import AnyRows, Row
 from judgevet.errors import InputError, located
 from judgevet.files import PathLike
 from judgevet.judge import Gate
@@ -33,7 +34,7 @@ def replay_rows(
     *,
     questions: AnyQuestions | None = None,
     against: AnyPolicy | None = None,
-    rows: Iterable[AnyRow] | None = None,
+    rows: AnyRows | None = None,
 ) -> Iterator[RowResult]:
     """Each row's result, streamed. The parameters are those of `replay`."""
     saved = as_records(records, questions)
@@ -52,7 +53,7 @@ def replay(
     exports: Sequence[Export] = (),
     questions: AnyQuestions | None = None,
     against: AnyPolicy | None = None,
-    rows: Iterable[AnyRow] | None = None,
+    rows: AnyRows | None = None,
 ) -> Summary:
     """Count what `policy` makes of `records`, and write the results to `exports`.
 
@@ -79,7 +80,7 @@ async def async_replay(
     exports: Sequence[Export] = (),
     questions: AnyQuestions | None = None,
     against: AnyPolicy | None = None,
-    rows: Iterable[AnyRow] | None = None,
+    rows: AnyRows | None = None,
 ) -> Summary:
     """`replay`, on a thread."""
     from asyncio import to_thread

@@ -3,7 +3,6 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Iterable
 from importlib.resources import files
 from typing import Any
 
@@ -11,7 +10,7 @@ import jinja2
 import numpy as np
 
 from judgevet.answers import ChoiceAnswer, NoulAnswer, ScoreAnswer
-from judgevet.datasets.rows import AnyRow
+from judgevet.datasets.rows import AnyRows
 from judgevet.errors import needs_extra
 from judgevet.files import PathLike
 from judgevet.outputs import FileKind, replacing, starts_with
@@ -38,7 +37,7 @@ def write_report(
     records: AnyRecords,
     policy: AnyPolicy,
     *,
-    rows: Iterable[AnyRow] | None = None,
+    rows: AnyRows | None = None,
     questions: AnyQuestions | None = None,
     tuning: Tuning | None = None,
     check: CertificateCheck | None = None,

@@ -16,8 +16,8 @@ from judgevet.tuning.checking import p_value_above
 from judgevet.tuning.goals import MEANINGS, Costs, Shortfall, Targets, percent, promise
 from judgevet.tuning.sample import Repeats
 
-# Over the error bound: 600 labels for 5%. A good model needs about a fifth of that.
-_MANY_LABELS = 30
+# A tight bound takes many labels even with a good model, so they are also measured by the mistakes that they allow.
+_MANY_LABELS, _MANY_MISTAKES = 1000, 30
 
 
 class Tuning(Struct, frozen=True):
@@ -103,7 +103,7 @@ class Tuning(Struct, frozen=True):
         if more is None:
             yield self._out_of_reach(shortfall)
             return
-        if shortfall.bound == "error" and more > _MANY_LABELS / targets.error:
+        if shortfall.bound == "error" and more > max(_MANY_LABELS, _MANY_MISTAKES / targets.error):
             yield f"A better model is the quicker way: {self._better_model()}."
             yield f"With this model it would take roughly {more:,} more labels."
         else:

@@ -62,9 +62,11 @@ class _Trial:
 class Fitting:
     """`rows` are the question's examples among `texts`, in random order, followed by its labels' own wording."""
 
-    def __init__(self, question: Question, texts: Texts, rows: Integers, outcomes: Integers, labelled: int) -> None:
+    def __init__(
+        self, question: Question, texts: Texts, rows: Integers, outcomes: Integers, families: Integers, labelled: int
+    ) -> None:
         self._question, self._all_texts, self._rows = question, texts, rows
-        self._outcomes, self._labelled = outcomes, labelled
+        self._outcomes, self._families, self._labelled = outcomes, families, labelled
         self._texts = texts.pick(rows)
         self._claim = claims_of(question)[0 if isinstance(question, Noul) else -1]
 
@@ -132,7 +134,8 @@ class Fitting:
         weighed = csr_array((values, columns, starts), shape=(len(self._all_texts), len(kept)))
         outcomes = 2 if isinstance(self._question, Noul) else len(self._question.criteria)
         labelled = np.arange(len(self._rows)) < self._labelled
-        return Examples(self._all_texts.vectors[self._rows], weighed[self._rows], self._outcomes, labelled, outcomes)
+        vectors = self._all_texts.vectors[self._rows]
+        return Examples(vectors, weighed[self._rows], self._outcomes, self._families, labelled, outcomes)
 
     def _search(self, examples: Examples, settings: list[Setting]) -> Setting:
         few = examples.pick(np.flatnonzero((np.arange(len(examples.labelled)) < _SEARCH_ROWS) | ~examples.labelled))

@@ -40,6 +40,10 @@ def learn(
     states = [prose(row.state) for row in rows]
     texts = Texts(list(dict.fromkeys([*states, *(text for each in wordings.values() for text in each)])))
     place = {text: index for index, text in enumerate(texts.texts)}
+    families = np.arange(len(texts))  # a family goes by the place of its first text
+    first_places: dict[str, int] = {}
+    for state, family in zip(states, split.families, strict=True):
+        families[place[state]] = first_places.setdefault(family, place[state])
     progress(f"Encoding {len(rows):,} rows")
     vectors = texts.vectors
     fits, reports = {}, {}
@@ -47,16 +51,14 @@ def learn(
         progress(f"Learning {name!r}")
         outcome = {label: index for index, label in enumerate(_labels(question))}
         given = [
-            (family, place[state], outcome[row.expected[name]])
-            for state, row, family in zip(states, rows, split.families, strict=True)
+            (place[state], outcome[row.expected[name]])
+            for state, row in zip(states, rows, strict=True)
             if row.expected and name in row.expected
         ]
-        # A copy of an example would vouch for it in cross-validation.
-        one_of_each = {(family, label): (text, label) for family, text, label in given}
-        examples = list(dict.fromkeys(one_of_each.values()))
+        examples = list(dict.fromkeys(given))
         named = [(place[text], index) for index, text in enumerate(wordings[name])]
         places, outcomes = np.array([*dict.fromkeys(examples + named)], np.int64).reshape(-1, 2).T
-        fits[name] = Fitting(question, texts, places, outcomes, len(examples)).fit(
+        fits[name] = Fitting(question, texts, places, outcomes, families[places], len(examples)).fit(
             question_fingerprint(question), fast=fast
         )
         reports[name] = _report(fits[name], _labels(question), examples, len(rows) - len(given))

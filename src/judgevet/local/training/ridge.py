@@ -21,11 +21,12 @@ _ROWS_PER_BLOCK = 1024
 
 @dataclass(frozen=True)
 class Examples:
-    """`labelled` is false for the rows that only hold a label's own wording."""
+    """`labelled` is false for the rows that only hold a label's own wording. Near copies share a family."""
 
     vectors: Floats
     grams: csr_array
     outcomes: Integers
+    families: Integers
     labelled: NDArray[np.bool_]
     outcome_count: int
     readings: Floats | None = None
@@ -37,7 +38,13 @@ class Examples:
     def pick(self, rows: Integers) -> "Examples":
         readings = None if self.readings is None else self.readings[rows]
         return Examples(
-            self.vectors[rows], self.grams[rows], self.outcomes[rows], self.labelled[rows], self.outcome_count, readings
+            self.vectors[rows],
+            self.grams[rows],
+            self.outcomes[rows],
+            self.families[rows],
+            self.labelled[rows],
+            self.outcome_count,
+            readings,
         )
 
 
@@ -57,7 +64,10 @@ class Calibration:
 
 
 def solve(examples: Examples, setting: Setting) -> tuple[Floats, Floats]:
-    """Each example's dual weights, and the rough probabilities that it gets from a model of all the others."""
+    """Each example's dual weights, and the rough probabilities that it gets from a model of the other families.
+
+    A whole family is left out, since a near copy would vouch for an example whatever its label.
+    """
     count = len(examples.outcomes)
     targets = np.eye(examples.outcome_count, dtype=np.float32)[examples.outcomes]
     targets -= examples.prior
@@ -68,9 +78,20 @@ def solve(examples: Examples, setting: Setting) -> tuple[Floats, Floats]:
         factor, _ = lapack.spotrf(_gram_matrix(examples.pick(rows), setting).T, lower=True, overwrite_a=True)
         duals[rows] = cho_solve((factor, True), targets[rows], check_finite=False)
         inverse, _ = lapack.strtri(factor, lower=True, overwrite_c=True)
-        left_out[rows] = targets[rows] - duals[rows] / np.einsum("ij,ij->j", inverse, inverse)[:, None]
+        left_out[rows] = targets[rows] - _left_out_errors(inverse, duals[rows], examples.families[rows])
     duals /= parts
     return duals, left_out + examples.prior
+
+
+def _left_out_errors(inverse_factor: Floats, duals: Floats, families: Integers) -> Floats:
+    """A family's errors are its duals, solved against its own block of the inverse of the Gram matrix."""
+    errors = duals / np.einsum("ij,ij->j", inverse_factor, inverse_factor)[:, None]
+    names, sizes = np.unique(families, return_counts=True)
+    for family in names[sizes > 1]:
+        members = np.flatnonzero(families == family)
+        columns = inverse_factor[:, members].astype(np.float64)
+        errors[members] = np.linalg.solve(columns.T @ columns, duals[members])
+    return np.asarray(errors)
 
 
 def _gram_matrix(examples: Examples, setting: Setting) -> Floats:

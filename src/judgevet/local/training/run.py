@@ -2,11 +2,12 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 from judgevet.batch.run import BatchRun, Pace, run_coroutine
-from judgevet.datasets.rows import AnyRow, Row, checked_rows
+from judgevet.datasets.checking import checked_rows
+from judgevet.datasets.rows import AnyRows, Row
 from judgevet.errors import InputError, needs_extra, writing
 from judgevet.files import PathLike
 from judgevet.judge import Gate
@@ -21,7 +22,7 @@ TRAINING_ROWS = 100_000
 
 
 def train(
-    rows: Iterable[AnyRow],
+    rows: AnyRows,
     questions: AnyQuestions,
     output: PathLike,
     *,
@@ -79,7 +80,7 @@ def _write_holdout(rows: list[Row], questions: Questions, folder: Path, opened_w
         run.finish(())
 
 
-def _labelled_rows(rows: Iterable[AnyRow], questions: Questions) -> tuple[list[Row], int]:
+def _labelled_rows(rows: AnyRows, questions: Questions) -> tuple[list[Row], int]:
     labelled, total = [], 0
     for row in checked_rows(rows, questions):
         total += 1

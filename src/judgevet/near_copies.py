@@ -13,7 +13,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
-from itertools import chain, combinations, pairwise
+from itertools import chain, combinations
 from typing import NamedTuple
 from zlib import crc32
 
@@ -27,6 +27,7 @@ MOST_STATES = 100_000
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese have no spaces, so there each character stands for a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_ASCII_WORDS = bytes(ord(chr(code).lower() if code < 128 and chr(code).isalnum() else " ") for code in range(256))
 _BOILERPLATE_SAMPLE, _BOILERPLATE_SHARE, _BOILERPLATE_STATES = 300, 1 / 3, 20
 _LOOKUP_PAIRS, _FILED_UNDER_A_KEY, _COMPARED = 6, 8, 8
 
@@ -66,9 +67,9 @@ def sketches_of(items: Iterable[Item], boilerplate: frozenset[int]) -> dict[str,
 
 def sketch_of(state: State, boilerplate: frozenset[int]) -> Sketch:
     words = _words(state)
-    letters = "".join(words) or str(state).strip()
+    letters = b"".join(words) or str(state).strip().encode()
     pairs = sorted(_pair_hashes(words) - boilerplate)[:SKETCH_SIZE]
-    return Sketch(int.from_bytes(blake2b(letters.encode(), digest_size=7).digest()), array("I", pairs))
+    return Sketch(int.from_bytes(blake2b(letters, digest_size=7).digest()), array("I", pairs))
 
 
 class CopyIndex:
@@ -122,8 +123,11 @@ def families_of(sketches: Mapping[str, Sketch]) -> dict[str, str]:
     return {name: names[first] for name, first in zip(names, roots, strict=True) if sizes[first] > 1}
 
 
-def _words(state: State) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", " ".join(_texts(state))).casefold())
+def _words(state: State) -> list[bytes]:
+    text = state if isinstance(state, str) else " ".join(_texts(state))
+    if text.isascii():  # the same words as below, several times sooner
+        return text.encode().translate(_ASCII_WORDS).split()
+    return [word.encode() for word in _WORD.findall(unicodedata.normalize("NFKC", text).casefold())]
 
 
 def _texts(value: object) -> Iterator[str]:
@@ -136,9 +140,9 @@ def _texts(value: object) -> Iterator[str]:
         yield str(value)
 
 
-def _pair_hashes(words: list[str]) -> set[int]:
+def _pair_hashes(words: list[bytes]) -> set[int]:
     """The last word is paired with the end, so that a text of one word has a pair too."""
-    return {crc32(f"{first} {second}".encode()) for first, second in pairwise([*words, ""])}
+    return set(map(crc32, [*words[1:], b"."], map(crc32, words)))
 
 
 def lookup_keys(sketch: Sketch) -> list[int]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -13,7 +14,7 @@ from msgspec import Raw, Struct
 from judgevet import limits
 from judgevet.documents import encode, fingerprint, load_json
 from judgevet.errors import ErrorKind, InputError, located
-from judgevet.files import META_SUFFIX, STDIN, PathLike, read_lines, read_text, whole_document
+from judgevet.files import META_SUFFIX, STDIN, PathLike, read_lines, read_text, reading, whole_document
 from judgevet.identity import Source
 from judgevet.outputs import FileKind, replacing, starts_with
 from judgevet.questions import AnyQuestions, Question, as_questions
@@ -21,6 +22,7 @@ from judgevet.records.edits import Edit, as_edits, checksum
 
 FORMAT = 1
 ABSENT = Raw()
+_AROUND_A_RECORD = b"[], \t\r\n" + BOM_UTF8  # in a JSON export, or a file that an editor saved
 
 
 class Record(Struct, omit_defaults=True, gc=False):
@@ -60,17 +62,18 @@ _decode_as_written = msgspec.json.Decoder(_RecordAsWritten).decode
 def edits_in_records(path: Path) -> list[Edit]:
     """The labels and the notes that were typed into a file with a record on each line."""
     edits = []
-    for line in read_lines(path):
-        if line.strip() in ("", "[", "]", "[]"):
-            continue
-        try:
-            record = _decode_as_written(line.rstrip(", \r\n"))
-        except (msgspec.DecodeError, RecursionError):
-            if line.endswith("\n") or line.rstrip().endswith("}"):  # otherwise a crash tore it
-                edits.append(("", "", line))
-        else:
-            if record.labels_fingerprint not in (None, checksum(record.expected)):
-                edits += as_edits(record.id, record.expected or {})
+    with reading(path) as file:
+        for line in file:
+            content = line.strip(_AROUND_A_RECORD)
+            try:
+                record = _decode_as_written(content)
+            except (ValueError, RecursionError):
+                is_torn = not line.endswith(b"\n") and not content.endswith(b"}")  # by a crash
+                if content and not is_torn:
+                    edits.append(("", "", repr(content)))
+            else:
+                if record.labels_fingerprint not in (None, checksum(record.expected)):
+                    edits += as_edits(record.id, record.expected or {})
     return edits
 
 

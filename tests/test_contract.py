@@ -14,6 +14,7 @@ from judgevet.adapters.inbound.cli.commands import COMMANDS
 from judgevet.adapters.inbound.cli.wording import in_cli_terms
 from judgevet.batch import run_batch
 from judgevet.errors import ErrorKind
+from judgevet.judge import async_judge, judge
 from judgevet.providers import ProviderTransportError
 from judgevet.testing import AsyncFakeSystemOnePort, FakeSystemOnePort
 from tests.support import NOUL, ROOT, Status, failure, judgevet, read_lines, write, write_lines
@@ -151,3 +152,38 @@ def test_help_lists_the_commands_first_and_gives_switches_no_value(command):
     assert re.search(r"<\w+>|--(json|dry-run|help) [A-Z]+\b", shown) is None
     if not command:
         assert max(shown.index(f"judgevet {name} ") for name in COMMANDS) < shown.index("--state-file")
+
+
+def test_a_blocking_provider_may_run_a_loop_of_its_own(folder):
+    class Bridge:
+        def system_one(self, *arguments):
+            return asyncio.run(AsyncFakeSystemOnePort().system_one(*arguments))
+
+    async def in_a_notebook():
+        return answers(Bridge(), "c.jsonl")
+
+    assert answers(Bridge(), "a.jsonl") == answers(FakeSystemOnePort(), "b.jsonl") == asyncio.run(in_a_notebook())
+
+
+def test_a_name_given_to_wrap_tells_records_apart_too(folder):
+    answers(wrap(OwnWrapper(FakeSystemOnePort()), cache_identity="first"), "out.jsonl")
+    with pytest.raises(JudgevetError, match="cannot mix"):
+        answers(wrap(OwnWrapper(FakeSystemOnePort(seed=1)), cache_identity="second"), "out.jsonl")
+
+
+def test_the_gate_takes_an_async_provider(folder):
+    gates = [
+        judgevet("text", "--questions-file=q.json", "--json", f"--provider=judgevet.testing:{name}").stdout
+        for name in ("FakeSystemOnePort", "AsyncFakeSystemOnePort")
+    ]
+    assert json.loads(gates[0]) == json.loads(gates[1])
+
+
+def test_whatever_fails_in_judge_is_our_error():
+    with pytest.raises(JudgevetError, match="unexpected KeyError") as raised:
+        judge(FakeSystemOnePort(error=KeyError("private")), "text", NOUL)
+    assert isinstance(raised.value.__cause__, KeyError)
+    with pytest.raises(JudgevetError, match="use async_judge"):
+        judge(AsyncFakeSystemOnePort(), "text", NOUL)
+    with pytest.raises(JudgevetError, match="use judge"):
+        asyncio.run(async_judge(FakeSystemOnePort(), "text", NOUL))

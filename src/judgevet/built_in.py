@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from judgevet.local.windows import Windows
 
 
-def _open_remote(settings: ProviderSettings, can_await: bool, cap: SpendCap | None) -> AbstractContextManager[Any]:
+def _open_remote(settings: ProviderSettings, asynchronous: bool, cap: SpendCap | None) -> AbstractContextManager[Any]:
     where = (settings.api_key, settings.base_url, settings.model)
-    if can_await:  # its connections end with the event loop
+    if asynchronous:  # its connections end with the event loop
         return nullcontext(AsyncHTTPSystemOneAdapter(*where, provider=settings.provider, spend_cap=cap))
     return HTTPSystemOneAdapter(*where, provider=settings.provider, spend_cap=cap)
 

@@ -9,11 +9,12 @@ from msgspec import Struct, to_builtins
 from msgspec.structs import asdict
 
 from judgevet.answers import Answer, SystemOneResponse, check_response
+from judgevet.errors import ConfigurationError, declared
 from judgevet.identity import Source
 from judgevet.items import Item
 from judgevet.media import ImageEvidence, check_evidence
 from judgevet.policy import Policy, PolicyReport, Result, ValidatedPolicy, evaluate_policy, validate_policy
-from judgevet.providers.contract import AnyPort, AsyncSystemOnePort, Call, Provider, SystemOnePort, adapt
+from judgevet.providers.contract import AsyncSystemOnePort, Call, Provider, SystemOnePort, adapt
 from judgevet.questions import AnyQuestions, Question, as_questions, type_name
 from judgevet.state import State, require_content
 
@@ -61,7 +62,15 @@ class Gate:
         evidence: ImageEvidence | None = None,
     ) -> Judgment:
         """Ask `port` about `state` and any images in `evidence`. `model` is the provider's default if left out."""
-        return self._conclude(self._ask(port, Item(state, evidence), model))
+        provider = adapt(port)
+        if provider.is_async:
+            raise ConfigurationError("this provider's system_one is async; use async_judge")
+        call = self._checked_call(provider, Item(state, evidence), model)
+        try:
+            reply = provider.ask(call)
+        except Exception as error:
+            raise declared(error)  # noqa: B904 (which keeps the cause)
+        return self._conclude(reply)
 
     async def async_judge(
         self,
@@ -72,21 +81,29 @@ class Gate:
         evidence: ImageEvidence | None = None,
     ) -> Judgment:
         """`judge`, with an async `port`."""
-        return self._conclude(await self._ask(port, Item(state, evidence), model))
+        provider = adapt(port)
+        call = self._checked_call(provider, Item(state, evidence), model)
+        try:
+            reply = provider.ask(call)
+            if isinstance(reply, SystemOneResponse):
+                raise ConfigurationError("this provider's system_one is not async; use judge")
+            reply = await reply
+        except Exception as error:
+            raise declared(error)  # noqa: B904 (which keeps the cause)
+        return self._conclude(reply)
 
     def check_certificate(self, source: Source | None = None, model: str | None = None) -> None:
         """Refuse answers from a `source`, or a resolved `model`, that the policy was not certified on."""
         if self.policy is not None:
             self.policy.check_certificate(source, model)
 
-    def _ask(self, port: AnyPort, item: Item, model: str | None) -> Any:
+    def _checked_call(self, provider: Provider, item: Item, model: str | None) -> Call:
         require_content(item.state)
         if item.evidence is not None:
             check_evidence(item.evidence, self.questions)
-        provider = adapt(port)
         if self.policy is not None and self.policy.is_certified:  # before a wrong provider sees the state
             self.check_certificate(provider.identity.source)
-        return provider.ask(Call(item, dict(self.questions), model or provider.identity.model))
+        return Call(item, dict(self.questions), model or provider.identity.model)
 
     def _conclude(self, reply: object) -> Judgment:
         response = check_response(reply, self.questions)

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterable, Sequence
 
-from judgevet.batch.run import BatchRun, Pace, Progress, run_coroutine
+from judgevet.batch.loop import run_coroutine
+from judgevet.batch.run import BatchRun, Pace, Progress
 from judgevet.datasets.checking import RowChecker, checked_rows
 from judgevet.datasets.rows import AnyRow, AnyRows
 from judgevet.files import PathLike
@@ -12,7 +13,7 @@ from judgevet.policy import Policy, ValidatedPolicy
 from judgevet.providers.contract import AnyPort, adapt
 from judgevet.providers.retry import RetryPolicy
 from judgevet.questions import AnyQuestions
-from judgevet.records.exports import Export
+from judgevet.records.exports import Export, require_exports
 from judgevet.records.summary import Summary
 
 
@@ -30,14 +31,15 @@ def run_batch(
     retry: RetryPolicy | None = None,
     progress: Progress | None = None,
 ) -> Summary:
-    """Ask `port` the `questions` about every row, into the records file `output`.
+    """Ask `port` the `questions` about all `rows`, into the records file `output`.
 
     Run it again to resume, or to retry the rows that failed. `policy` gives each row a verdict, and `exports` are
-    further files of the results. `model` is the provider's default if left out. `concurrency` bounds the calls in
+    further files of the results. `model` is the provider's default if left out. `concurrency` bounds the states in
     flight, and `rate` the requests a second. `retry` replaces the provider's own retrying. `progress` is called once
     for each row: with its outcome, or with None where no request was needed.
     """
     gate = Gate(questions, policy)
+    require_exports(exports)
     checked = checked_rows(rows, gate.questions)
     with BatchRun.of(gate, output) as run:
         run.spool.fill(checked)
@@ -61,6 +63,7 @@ async def async_run_batch(
 ) -> Summary:
     """`run_batch`, for asyncio. `rows` may be an async iterable too."""
     gate = Gate(questions, policy)
+    require_exports(exports)
     ready = () if isinstance(rows, AsyncIterable) else checked_rows(rows, gate.questions)
     with BatchRun.of(gate, output) as run:
         if isinstance(rows, AsyncIterable):

@@ -11,7 +11,14 @@ from typing import Any, NamedTuple, Self
 from msgspec.structs import replace
 
 from judgevet.answers import SystemOneResponse
-from judgevet.errors import ErrorKind, JevServiceError, JudgevetError, ProviderUnavailableError, needs_extra
+from judgevet.errors import (
+    ConfigurationError,
+    ErrorKind,
+    JevServiceError,
+    JudgevetError,
+    ProviderUnavailableError,
+    needs_extra,
+)
 from judgevet.identity import ProviderIdentity
 from judgevet.items import Item
 from judgevet.media import NO_IMAGES, check_capabilities
@@ -139,6 +146,9 @@ def _opened(run: str, factory: _Factory) -> _OnWorker:
         if run not in _open:
             scope = ExitStack()
             provider = adapt(scope.enter_context(factory()))
+            if provider.is_async:
+                scope.close()
+                raise ConfigurationError("a cluster needs a provider whose system_one is not async")
             _open[run] = _OnWorker(provider, threading.Semaphore(provider.concurrency or 1), scope)
         return _open[run]
 

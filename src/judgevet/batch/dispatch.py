@@ -7,11 +7,13 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
+from functools import partial
 from itertools import islice
 
 from msgspec import Struct
 
 from judgevet import limits
+from judgevet.batch.loop import outside_the_loop
 from judgevet.errors import ErrorKind, JudgevetError, Reach, UsageError
 from judgevet.items import Item
 from judgevet.providers.asking import ask_many, async_ask_many
@@ -132,9 +134,7 @@ class Dispatcher:
             if threads is not None:
                 asked = threads.submit(copy_context().run, ask_many, provider, items, questions, model)
                 return await asyncio.wrap_future(asked)
-            # A provider that takes one call at a time may be tied to its thread. The pause lets Ctrl-C in.
-            await asyncio.sleep(0)
-            return ask_many(provider, items, questions, model)
+            return await outside_the_loop(partial(ask_many, provider, items, questions, model))
 
         return ask
 

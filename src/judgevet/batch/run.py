@@ -1,8 +1,6 @@
 """A batch run: check every row, ask for the answers that are not saved yet, then write the finished records."""
 
-import asyncio
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -142,20 +140,3 @@ class BatchRun:
             result = self._scorer.score(record)
             result.row = row
             yield result
-
-
-def run_coroutine(work: Coroutine[Any, Any, None]) -> None:
-    """Run to the end, also where a loop is already running, as in a notebook."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as thread:
-            task = loop.create_task(work)
-            try:
-                return thread.submit(loop.run_until_complete, task).result()
-            finally:
-                loop.call_soon_threadsafe(task.cancel)
-    with asyncio.Runner() as runner:  # asyncio.run would hold Ctrl-C back until a blocking provider returns
-        return runner.get_loop().run_until_complete(work)

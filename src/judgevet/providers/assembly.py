@@ -7,7 +7,6 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from judgevet.errors import ConfigurationError
 from judgevet.identity import DEFAULT_MODEL
 from judgevet.providers.audit import JsonlAuditSink
 from judgevet.providers.contract import Provider, adapt
@@ -54,16 +53,14 @@ class ProviderPlan(Struct, frozen=True):
         return registration.preview(self.settings)
 
     @contextmanager
-    def open(self, *, can_await: bool = False) -> Iterator[Provider]:
-        """`can_await` says that the caller can also drive an async provider."""
+    def open(self, *, asynchronous: bool = False) -> Iterator[Provider]:
+        """`asynchronous` asks for a provider's async form, where it has both."""
         registration = self._registration()
         with ExitStack() as stack:
             guards = OpenGuards(self.guards, stack)
             inner_cap = guards.take_spend_cap() if registration.counts_attempts else None
-            factory = partial(registration.open, self.settings, can_await, inner_cap)
+            factory = partial(registration.open, self.settings, asynchronous, inner_cap)
             provider = adapt(stack.enter_context(provider_scope(factory=factory)))
-            if provider.is_async and not can_await:
-                raise ConfigurationError("this needs a provider whose system_one is not async")
             yield guards.around(provider if registration.sets_model else self._named(provider))
 
     def _registration(self) -> Registration:

@@ -63,7 +63,7 @@ class Preview(Struct, frozen=True, kw_only=True):
 
 
 class Registration(Struct, frozen=True, kw_only=True):
-    """`open` is given the settings, whether its caller can await, and a spend cap if it `counts_attempts` itself.
+    """`open` is given the settings, whether an async port is preferred, and a spend cap if it `counts_attempts` itself.
 
     `takes` names the settings that it honours. It is opened with its `model` already chosen if it `sets_model`.
     """

@@ -23,6 +23,8 @@ def provider_scope(
         yield _usable(port)
         return
     manager = factory()
+    if not isinstance(manager, AbstractContextManager):
+        raise ProviderUnavailableError("the factory must return a context manager that yields the provider")
     owned = manager.__enter__()
     try:
         yield _usable(owned)

@@ -39,10 +39,10 @@ def wrap(
 ) -> ProviderPort:
     """`port` behind an `audit` sink, a `redactor`, a `cache` and a `spend_cap`, in that order.
 
-    `cache_identity` names the provider in the cache, and is needed if `port` has none. Closing `port` stays your job.
+    `cache_identity` names the provider in the cache, in records and in certificates; a cache needs it if `port` has
+    none. Closing `port` stays your job.
     """
-    provider = adapt(port)
-    return ProviderPort(layered(provider, layers(redactor, audit, _cached(provider, cache, cache_identity), spend_cap)))
+    return ProviderPort(_wrapped(adapt(port), redactor, audit, cache, cache_identity, spend_cap))
 
 
 def async_wrap(
@@ -55,9 +55,7 @@ def async_wrap(
     spend_cap: SpendCap | None = None,
 ) -> AsyncProviderPort:
     """`wrap`, for an async `port`."""
-    provider = adapt(port)
-    chosen = layers(redactor, audit, _cached(provider, cache, cache_identity), spend_cap)
-    return AsyncProviderPort(layered(provider, chosen))
+    return AsyncProviderPort(_wrapped(adapt(port), redactor, audit, cache, cache_identity, spend_cap))
 
 
 def layers(
@@ -89,14 +87,22 @@ def layered(provider: Provider, chosen: Sequence[Layer]) -> Provider:
     return replace(provider, ask=ask, ask_batch=ask_batch if provider.ask_batch else None)
 
 
-def _cached(provider: Provider, cache: "AnswerCache | None", given_name: str | None) -> Layer | None:
-    if cache is None:
-        return None
-    identity = provider.identity
-    own_name = identity.cache_key if identity.provider or identity.settings else None
-    if not (given_name or own_name):
+def _wrapped(
+    provider: Provider,
+    redactor: StateRedactor | None,
+    audit: AuditSink | None,
+    cache: "AnswerCache | None",
+    given_name: str | None,
+    spend_cap: SpendCap | None,
+) -> Provider:
+    own_name = provider.identity.cache_key if provider.identity.provider or provider.identity.settings else None
+    if given_name:
+        settings = f"{given_name} {own_name}" if own_name else given_name
+        provider = replace(provider, identity=replace(provider.identity, settings=settings))
+    elif cache is not None and not own_name:
         raise ConfigurationError("a cache must tell providers apart; pass cache_identity, a name for this one")
-    return partial(cache.layer, " ".join(filter(None, [given_name, own_name])))
+    cached = None if cache is None else partial(cache.layer, provider.identity.cache_key)
+    return layered(provider, layers(redactor, audit, cached, spend_cap))
 
 
 def _ask(call: Call) -> Steps:

@@ -57,13 +57,19 @@ class Export(Struct, frozen=True):
         if self.skip and self.sample is None:
             raise UsageError("`skip` leaves out the start of a random order, so it needs `sample`")
         if not set(self.only) <= {"pass", "review", "fail", "error"}:
-            raise UsageError("`only` takes pass, review, fail or error")
+            raise UsageError("`only` takes any of pass, review, fail and error, each as an item of its own")
         if (kind := FORMATS[self.writer_name].kind) is not None:
             require_own_kind(self.path, kind)
 
     @property
     def writer_name(self) -> str:
         return self.format or Path(self.path).suffix.lower().removeprefix(".")
+
+
+def require_exports(exports: Sequence[object]) -> None:
+    """They are written last, so a slip would otherwise show only once every row has been paid for."""
+    if not all(isinstance(export, Export) for export in exports):
+        raise TypeError('exports must be a list such as [Export("results.csv")]')
 
 
 def exporting(results: Iterator[RowResult], exports: Sequence[Export], meta: Meta) -> Iterator[RowResult]:

@@ -15,7 +15,7 @@ from judgevet.judge import Gate
 from judgevet.policy import Policy, ValidatedPolicy
 from judgevet.policy_json import policy_to_json
 from judgevet.questions import AnyQuestions
-from judgevet.records.exports import Export, exporting
+from judgevet.records.exports import Export, exporting, require_exports
 from judgevet.records.format import Meta, Records
 from judgevet.records.scoring import RowResult, Scorer
 from judgevet.records.summary import Change, Summary, Tally
@@ -60,6 +60,7 @@ def replay(
     `records` is a records file or dicts of the same shape; `questions` are needed if they do not come with theirs.
     `against` is an older policy to compare with. `rows` is the input that the records came from, for its text.
     """
+    require_exports(exports)
     saved = as_records(records, questions)
     meta = replace(saved.meta or Meta(questions={}), questions=saved.questions, policy=policy_to_json(policy))
     tally = Tally()

@@ -53,7 +53,8 @@ def tune(
     if isinstance(records, Iterable) and not isinstance(records, str | os.PathLike | Records):
         records = list(records)  # they are read twice
     saved = as_records(records, questions)
-    intent: Policy = replace(policy.policy if isinstance(policy, ValidatedPolicy) else policy, certificate=None)
+    given = policy.policy if isinstance(policy, ValidatedPolicy) else policy
+    intent = replace(given, certificate=None) if isinstance(given, Policy) else given  # validation names other types
     loosest = validate_policy(intent, saved.questions)
     require_one_sided(loosest)
 

@@ -5,7 +5,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from judgevet.batch.run import BatchRun, Pace, run_coroutine
+from judgevet.batch.loop import run_coroutine
+from judgevet.batch.run import BatchRun, Pace
 from judgevet.datasets.checking import checked_rows
 from judgevet.datasets.rows import AnyRows, Row
 from judgevet.errors import InputError, needs_extra, writing

@@ -29,7 +29,8 @@ from judgevet.adapters.inbound.cli.results import ExportOptions, show_summary, w
 from judgevet.adapters.inbound.cli.wording import in_cli_terms
 from judgevet.batch import Summary, checked_rows, plan_batch
 from judgevet.batch.dispatch import BATCH_RETRY
-from judgevet.batch.run import BatchRun, Pace, Progress, run_coroutine
+from judgevet.batch.loop import run_coroutine
+from judgevet.batch.run import BatchRun, Pace, Progress
 from judgevet.documents import printable
 from judgevet.errors import ErrorKind, JudgevetError, UsageError
 from judgevet.items import Item
@@ -110,7 +111,7 @@ def _acquire(
     provider: ProviderOptions, scheduler: str | None, concurrency: int | None
 ) -> AbstractContextManager[Provider]:
     if scheduler is None:
-        return provider.acquire(can_await=True)
+        return provider.acquire(asynchronous=True)
     from judgevet.batch.cluster import open_on_cluster
 
     return open_on_cluster(provider.plan, scheduler, concurrency)

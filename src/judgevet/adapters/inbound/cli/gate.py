@@ -25,9 +25,9 @@ from judgevet.documents import suggestion
 from judgevet.errors import InputError, UsageError, located
 from judgevet.files import STDIN, read_state
 from judgevet.items import Item
-from judgevet.judge import Gate
+from judgevet.judge import Gate, Judgment
 from judgevet.media import ImageEvidence, check_evidence
-from judgevet.providers.contract import Call
+from judgevet.providers.contract import Call, Provider
 from judgevet.questions import parse_questions
 from judgevet.state import State, parse_state, require_content
 
@@ -88,7 +88,7 @@ def gate(
         _show_request(provider, checked, content, evidence, json_output)
         return 0
     with redirect_stdout(sys.stderr), provider.acquire() as port:  # a provider's own printing is no part of the output
-        judgment = checked.judge(port, content, evidence=evidence)
+        judgment = _judge(checked, port, content, evidence)
     if json_output:
         emit_json(judgment.to_json())
     else:
@@ -96,6 +96,14 @@ def gate(
         if state is not None and os.path.isfile(state):
             emit("Note: that judged the file's name as text. For its content, give --state-file.", err=True)
     return STATUS[judgment.result]
+
+
+def _judge(checked: Gate, provider: Provider, state: State, evidence: ImageEvidence | None) -> Judgment:
+    if not provider.is_async:
+        return checked.judge(provider, state, evidence=evidence)
+    import asyncio
+
+    return asyncio.run(checked.async_judge(provider, state, evidence=evidence))
 
 
 def _explain_questions(state: str | None, *, competing: bool) -> NoReturn:

@@ -25,5 +25,5 @@ def mcp(
 
     # The SDK reads stdin on a thread, for which Python's own handling of Ctrl-C would wait without end.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with provider.acquire(can_await=True) as port:
+    with provider.acquire(asynchronous=True) as port:
         asyncio.run(serve_stdio(create_mcp_server(port, gate=gate)))

@@ -65,7 +65,8 @@ class Parser(argparse.ArgumentParser):
     def _refuse_unknown(self, flag: str) -> NoReturn:
         if not re.fullmatch(r"--[a-z][a-z_-]{0,30}|-[a-zA-Z]", flag):
             raise _reads_as_an_option()
-        hint = suggestion(flag, [option.spelling for option in self._options], 0.7) or "; see --help"
+        known = [option.spelling for option in self._options]
+        hint = suggestion(flag, known, 0.7) or "; a command's name goes first, and --help lists its options"
         raise UsageError(f"there is no option {flag}{hint}")
 
     def _bind(self, words: list[str]) -> dict[str, Any]:

@@ -79,8 +79,8 @@ class ProviderOptions:
         gate.check_certificate(Source(self.plan.name))
 
     @contextmanager
-    def acquire(self, *, can_await: bool = False) -> Iterator[Provider]:
-        with self.plan.open(can_await=can_await) as provider, ExitStack() as stack:
+    def acquire(self, *, asynchronous: bool = False) -> Iterator[Provider]:
+        with self.plan.open(asynchronous=asynchronous) as provider, ExitStack() as stack:
             if provider.blocks_signals and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
                 with suppress(ValueError):  # not the main thread
                     stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))

@@ -29,7 +29,7 @@ def serve(
         raise UsageError(f"--host: any address but loopback needs a key; set {KEY_VARIABLE}, or give --server-key-file")
     from judgevet.adapters.inbound.http import create_http_app, run_server
 
-    with provider.acquire(can_await=True) as answering:
+    with provider.acquire(asynchronous=True) as answering:
         hosts = allow_host or (() if is_loopback(host) else None)
         app = create_http_app(answering, key=key, hosts=hosts, max_queue=max_queue)
         run_server(app, host, port, lambda url: emit(f"Serving {answering.identity.model} at {url}", err=True))

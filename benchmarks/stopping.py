@@ -55,7 +55,7 @@ def false_alarms(chance: np.random.Generator, runs: int) -> float:
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--quick", action="store_true")
-    runs = 20 if options.parse_known_args()[0].quick else 1000
+    runs = 20 if options.parse_known_args()[0].quick else 500
     chance = np.random.default_rng(0)
     print(f"False certificates in {runs} runs, with the default holdout")
     heading("Population", *ROUNDS, *(f"Takes the best bound of {size:,} labels" for size in BEST_BOUND_SIZES))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from io import StringIO
+from pathlib import Path
 from typing import BinaryIO
 
 import webencodings
@@ -41,6 +42,13 @@ def reading_as(path: PathLike, what: str) -> Iterator[BinaryIO]:
             raise
         except Exception as error:
             raise InputError(f"the file cannot be read as {what} ({type(error).__name__}); save it again") from None
+
+
+def list_folder(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"cannot list {folder}: {error.strerror}") from None
 
 
 def read_bytes(path: PathLike, limit: int) -> bytes:

@@ -6,7 +6,7 @@ every row, so where the first rows look like that, the user is asked. A wrong do
 
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 
 from judgevet.datasets.columns import LABEL_PREFIX, Columns, fold
 from judgevet.datasets.rows import Row
@@ -22,7 +22,8 @@ _PROSE = re.compile(r"[^\W\d][,.!?]? [^\W\d]|[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\
 
 
 def unless_doubtful(rows: Iterator[Row], columns: Columns) -> Iterator[Row]:
-    head = list(islice(rows, _SAMPLE_ROWS))
+    """A column that the user named is never doubted, so no row is read ahead for it."""
+    head = [] if columns.state else list(islice(rows, _SAMPLE_ROWS))
     sample = [row for row in head if row.state_columns and row.state]
     if sample:
         (column,) = sample[0].state_columns
@@ -32,7 +33,8 @@ def unless_doubtful(rows: Iterator[Row], columns: Columns) -> Iterator[Row]:
                 f"the column {column!r} holds short values such as a status or a place, and {rival!r:.40} holds text; "
                 "say which to judge with `state_columns`"
             )
-    return chain(head, rows)
+    yield from head
+    yield from rows
 
 
 def _are_categories(column: str, states: list[str]) -> bool:

@@ -15,7 +15,7 @@ _SLICE_ROWS = 4096  # so that a frame is never copied whole into Python objects
 
 def is_frame(value: Any) -> bool:
     """A table, or one column of states. The class is asked for its columns, since a lazy frame would work them out."""
-    if _is_a(value, "Series", "Array", "ChunkedArray"):
+    if _is_series(value):
         return not isinstance(next(iter(value), None), Mapping | Row)
     return hasattr(type(value), "columns") or _is_a(value, "RecordBatchReader")
 
@@ -25,7 +25,7 @@ def frame_rows(frame: Any, columns: Columns) -> Iterator[Row]:
     import narwhals
 
     frame = narwhals.to_native(frame, pass_through=True)
-    is_series = _is_a(frame, "Series", "Array", "ChunkedArray")
+    is_series = _is_series(frame)
     if is_series:
         frame = _series_as_table(frame, columns.state[0] if columns.state else "text")
     names, table = _names_and_table(frame)
@@ -50,6 +50,10 @@ def column_name(name: object) -> str:
 
 def is_blank(cells: Sequence[object]) -> bool:
     return all(isinstance(cell, str) and not cell.strip() for cell in cells)
+
+
+def _is_series(value: object) -> bool:
+    return _is_a(value, "Series", "Array", "ChunkedArray")
 
 
 def _is_a(value: object, *class_names: str) -> bool:

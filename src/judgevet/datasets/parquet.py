@@ -13,7 +13,7 @@ from judgevet.datasets.tables import no_header
 from judgevet.datasets.typed_cells import arrow_cells
 from judgevet.documents import printable
 from judgevet.errors import InputError, located, needs_extra
-from judgevet.files import PathLike, reading, reading_as
+from judgevet.files import PathLike, list_folder, reading, reading_as
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _BATCH_ROWS = 1024
@@ -69,11 +69,7 @@ def parquet_folder_rows(folder: Path, columns: Columns, name: str) -> Iterator[R
 
 def _data_files(folder: Path) -> Iterator[Path]:
     """Writers keep their own files, such as _SUCCESS and checksums, under names that start with _ or a dot."""
-    try:
-        entries = sorted(folder.iterdir())
-    except OSError as error:
-        raise InputError(f"cannot list {folder}: {error.strerror}") from None
-    for entry in entries:
+    for entry in list_folder(folder):
         is_folder = entry.is_dir() and not entry.is_symlink()
         if entry.name.startswith((".", "_")) and not (is_folder and "=" in entry.name):
             continue

@@ -17,14 +17,10 @@ _OWN_FIELDS = frozenset(FIELDS)
 def python_rows(source: Any, columns: Columns) -> Iterator[AnyRow]:
     """Nothing is read until the first row is asked for."""
     if is_frame(source):
-        return _trusted(frame_rows(source, columns), columns)
+        return unless_doubtful(frame_rows(source, columns), columns)
     if isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable):
         raise InputError("rows must be an iterable of rows, such as read_rows(path), or a data frame")
     return _iterable_rows(iter(source), columns)
-
-
-def _trusted(rows: Iterator[Row], columns: Columns) -> Iterator[Row]:
-    yield from rows if columns.state else unless_doubtful(rows, columns)
 
 
 def _iterable_rows(values: Iterator[Any], columns: Columns) -> Iterator[AnyRow]:
@@ -32,7 +28,7 @@ def _iterable_rows(values: Iterator[Any], columns: Columns) -> Iterator[AnyRow]:
     has_named_columns = bool(columns.named)
     for number, value in enumerate(values, 1):
         if isinstance(value, dict) and (has_named_columns or not _OWN_FIELDS.issuperset(value)):
-            yield from _trusted(_record_rows(chain([value], values), columns, number), columns)
+            yield from unless_doubtful(_record_rows(chain([value], values), columns, number), columns)
             return
         yield value
 

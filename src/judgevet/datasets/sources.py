@@ -15,7 +15,7 @@ from judgevet.datasets.rows import AnyRows, Row, as_row
 from judgevet.datasets.workbooks import workbook_rows
 from judgevet.documents import printable
 from judgevet.errors import InputError, located
-from judgevet.files import STDIN, PathLike, read_lines, read_state
+from judgevet.files import STDIN, PathLike, list_folder, read_lines, read_state
 from judgevet.items import Item
 from judgevet.state import StateFormat
 
@@ -43,8 +43,7 @@ def read_rows(
             continue
         name = "stdin" if source == STDIN else printable(os.fspath(source))
         with located(name):
-            rows = _file_rows(source, columns, name, encoding, sheet)
-            yield from rows if state else unless_doubtful(rows, columns)
+            yield from unless_doubtful(_file_rows(source, columns, name, encoding, sheet), columns)
 
 
 def read_files(
@@ -73,11 +72,7 @@ def read_files(
 
 
 def _walk(folder: Path, skip: Callable[[Path], bool]) -> Iterator[Path]:
-    try:
-        entries = sorted(folder.iterdir())
-    except OSError as error:
-        raise InputError(f"cannot list {folder}: {error.strerror}") from None
-    for entry in entries:
+    for entry in list_folder(folder):
         if not entry.name.startswith(".") and not skip(entry):
             yield from _walk(entry, skip) if entry.is_dir() and not entry.is_symlink() else [entry]
 

@@ -8,7 +8,7 @@ import numpy as np
 from judgevet.records.summary import Scores
 from judgevet.tuning.bound import Curve
 
-# Matplotlib talks about its font cache on stderr, which `json` promises to leave empty.
+# Matplotlib talks about its font cache on stderr, which a command that prints JSON promises to leave empty.
 logging.getLogger("matplotlib").setLevel(logging.ERROR)
 
 from matplotlib.axes import Axes  # noqa: E402

@@ -31,7 +31,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.files = {
             name: Path(hf_hub_download(MINILM.repository, name, revision=MINILM.revision)).read_bytes()
-            for name in ("tokenizer.json", "model.safetensors")
+            for name in ("tokenizer.json", "config.json", "model.safetensors")
         }
         self.requests = []
         self.fault = None

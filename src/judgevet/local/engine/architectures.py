@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from onnx import TensorProto
 from safetensors import safe_open
@@ -14,27 +15,34 @@ from safetensors import safe_open
 from judgevet.local.engine.graph import Array, Graph, write_probe
 from judgevet.local.engine.models import GRAPH_FILE, PROBE_FILE, WEIGHTS_FILE
 
-_HEADS = 12
 _EMBEDDING_ROWS = 4096
+
+
+class Config(msgspec.Struct):
+    """The sizes in a model's config.json."""
+
+    hidden_size: int
+    num_hidden_layers: int
+    num_attention_heads: int
+    layer_norm_eps: float
 
 
 class _Encoder(ABC):
     """What BERT and its descendants share. Hidden states are flat: (rows * length, width)."""
 
     prefix = ""
-    layers: int
-    width: int
-    epsilon: float
     score_terms = 1
     projections = ("attention.self.query", "attention.self.key", "attention.self.value")
 
-    def __init__(self, graph: Graph, checkpoint: Any) -> None:
+    def __init__(self, graph: Graph, checkpoint: Any, config: Config) -> None:
         self.graph, self.op, self._checkpoint = graph, graph.op, checkpoint
-        self.head_width = self.width // _HEADS
+        self.layers, self.head_count = config.num_hidden_layers, config.num_attention_heads
+        self.width, self.epsilon = config.hidden_size, config.layer_norm_eps
+        self.head_width = self.width // self.head_count
         self.grid = self.op("Shape", "ids")
         self.length = self.op("Shape", "ids", start=1)
         self.by_row = self.op("Concat", self.grid, [self.width], axis=0)
-        self._by_head = self.op("Concat", self.grid, [3 * _HEADS, self.head_width], axis=0)
+        self._by_head = self.op("Concat", self.grid, [3 * self.head_count, self.head_width], axis=0)
 
     @abstractmethod
     def write(self, folder: Path) -> None: ...
@@ -88,8 +96,6 @@ class _Encoder(ABC):
 class _MiniLM(_Encoder):
     """Gives the mean token after the fourth layer, which tells style, and after the last, which tells meaning."""
 
-    layers, width, epsilon = 6, 384, 1e-12
-
     def write(self, folder: Path) -> None:
         places = self.tensor("embeddings.position_embeddings.weight")
         places = places + self.tensor("embeddings.token_type_embeddings.weight")[0]
@@ -111,7 +117,6 @@ class _Deberta(_Encoder):
     """
 
     prefix = "deberta."
-    layers, width, epsilon = 12, 768, 1e-7
     score_terms = 3
     projections = ("attention.self.query_proj", "attention.self.key_proj", "attention.self.value_proj")
 
@@ -128,7 +133,12 @@ class _Deberta(_Encoder):
                 x = op("Gather", op("Reshape", x, self.by_row), np.array(0), axis=1)
                 query, of_query, of_key = (op("Slice", each, [0], [1], [2]) for each in (query, of_query, of_key))
             as_query, as_key = (
-                op("Slice", (distances @ weight.T + bias).T.reshape(_HEADS, -1, 512).astype(np.float32), *reach, [2])
+                op(
+                    "Slice",
+                    (distances @ weight.T + bias).T.reshape(self.head_count, -1, 512).astype(np.float32),
+                    *reach,
+                    [2],
+                )
                 for weight, bias in self.projection(layer)[:2]
             )
             scores = op("FusedMatMul", query, key, transB=1)
@@ -160,13 +170,13 @@ class _Deberta(_Encoder):
         high = op("Add", high, np.array(1, np.int32))
         starts = op("Mul", op("Slice", place, [0], self.length), op("Sub", high, low))
         used = op("Sub", used, low)
-        shape = op("Concat", [_HEADS], self.grid, self.length, axis=0)
+        shape = op("Concat", [self.head_count], self.grid, self.length, axis=0)
         of_query, of_key = (op("Expand", op("Add", used, op("Unsqueeze", starts, [axis])), shape) for axis in (1, 0))
         return (op("Cast", low, to=TensorProto.INT64), op("Cast", high, to=TensorProto.INT64)), of_query, of_key
 
     def _by_distance(self, tokens: str, buckets: str, lookup: str) -> str:
         op = self.op
-        products = op("MatMul", op("Reshape", tokens, [_HEADS, -1, self.head_width]), buckets)
+        products = op("MatMul", op("Reshape", tokens, [self.head_count, -1, self.head_width]), buckets)
         flat_lookup = op("Reshape", lookup, [0, 0, -1])
         products = op("Reshape", products, op("Concat", op("Shape", lookup, end=2), [-1], axis=0))
         return op("Reshape", op("GatherElements", products, flat_lookup, axis=2), op("Shape", lookup))
@@ -175,7 +185,8 @@ class _Deberta(_Encoder):
 _ARCHITECTURES: dict[str, type[_Encoder]] = {"deberta": _Deberta, "minilm": _MiniLM}
 
 
-def build(architecture: str, checkpoint: Path, folder: Path) -> None:
+def build(architecture: str, config: Path, checkpoint: Path, folder: Path) -> None:
+    sizes = msgspec.json.decode(config.read_bytes(), type=Config)
     with safe_open(checkpoint, "numpy") as tensors, (folder / WEIGHTS_FILE).open("wb") as weights:
-        _ARCHITECTURES[architecture](Graph(weights), tensors).write(folder)
+        _ARCHITECTURES[architecture](Graph(weights), tensors, sizes).write(folder)
         write_probe(weights, folder / PROBE_FILE)

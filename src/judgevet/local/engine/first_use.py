@@ -36,7 +36,8 @@ def install(model: Pretrained, folder: Path) -> None:
         built = scratch / "built"
         built.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(_fetch(model, TOKENIZER_FILE, model.tokenizer_sha256, scratch), built / TOKENIZER_FILE)
-        build(model.architecture, _fetch(model, "model.safetensors", model.weights_sha256, scratch), built)
+        config = _fetch(model, "config.json", model.config_sha256, scratch)
+        build(model.architecture, config, _fetch(model, "model.safetensors", model.weights_sha256, scratch), built)
         for path in built.iterdir():
             with path.open("r+b") as file:
                 os.fsync(file.fileno())

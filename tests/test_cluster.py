@@ -40,7 +40,9 @@ def test_a_cluster_that_loses_a_worker_writes_the_same_records_and_resumes(servi
         wait_until(lambda: len(service.requests) > 60)
         workers[0].kill()
         output, errors = run.communicate(timeout=120)
-        assert (run.returncode, errors, json.loads(output)["pass"]) == (3, b"", 60)
+        # Dask warns if the worker dies just as a result is being fetched from it.
+        ours = [line for line in errors.splitlines() if b" - distributed.client - WARNING - " not in line]
+        assert (run.returncode, ours, json.loads(output)["pass"]) == (3, [], 60)
         assert 300 <= len(service.requests) <= 316
         assert json.loads(judgevet(*on_cluster).stdout)["asked"] == 0
     judgevet(*BATCH, "--output", "alone.jsonl")

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from judgevet.answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer, SystemOneResponse, Usage
+from judgevet.answers import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer, SystemOneResponse, Usage, cannot_tell
 from judgevet.errors import (
     InputError,
     JevAuthError,
@@ -70,6 +70,7 @@ __all__ = [
     "Usage",
     "__version__",
     "async_wrap",
+    "cannot_tell",
     "parse_questions",
     "wrap",
 ]

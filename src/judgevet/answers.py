@@ -2,6 +2,9 @@
 
 Values stay as the provider sent them: nothing is rounded or renormalised. None stands for a value that the provider
 left out.
+
+A provider with no ground for an answer sets `cannot_tell` to the reason. Such an answer never passes, and is handed on
+with flat numbers, so that a reader who does not know the mark is not misled.
 """
 
 from collections.abc import Mapping, Sequence
@@ -26,8 +29,11 @@ class NoulAnswer(Struct, frozen=True, gc=False, tag_field="type", tag="noul"):
     """The probability of yes."""
 
     noul: float
+    cannot_tell: str | None = None
 
     def __post_init__(self) -> None:
+        if self.cannot_tell is not None:
+            _check_reason(self.cannot_tell)
         if type(self.noul) is not float or not 0.0 <= self.noul <= 1.0:
             force_setattr(self, "noul", _number(self.noul, "noul"))
 
@@ -36,6 +42,7 @@ class ChoiceAnswer(Struct, frozen=True, tag_field="type", tag="choice"):
     choice: str
     confidence: float | None = None
     probabilities: dict[str, float] | None = None
+    cannot_tell: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.choice, str):
@@ -52,6 +59,7 @@ class ScoreAnswer(Struct, frozen=True, tag_field="type", tag="score"):
     confidence: float | None = None
     legend: dict[int, Any] | None = None
     probabilities: dict[int, float] | None = None
+    cannot_tell: str | None = None
 
     def __post_init__(self) -> None:
         _settle_distribution(self, int)
@@ -124,6 +132,26 @@ def score_answer(levels: Sequence[Wording], probabilities: Sequence[float]) -> S
     return ScoreAnswer(score, max(0.0, 1 - spread / flat_spread), dict(enumerate(levels)), by_level)
 
 
+def cannot_tell(question: Question, reason: str) -> Answer:
+    """The answer to `question` of a model that has no ground for one, for a `reason` such as "language"."""
+    answer: Answer
+    if isinstance(question, Noul):
+        answer = NoulAnswer(0.5)
+    elif isinstance(question, Choice):
+        shares = dict.fromkeys(question.criteria, 1 / len(question.criteria))
+        answer = ChoiceAnswer(min(shares), 0.0, shares)
+    else:
+        answer = score_answer(question.criteria, [1 / len(question.criteria)] * len(question.criteria))
+    return type(answer)(**{**asdict(answer), "cannot_tell": reason})
+
+
+def answer_to_json(answer: Answer) -> dict[str, Any]:
+    fields = {"type": type_name(answer), **asdict(answer)}
+    if answer.cannot_tell is None:
+        del fields["cannot_tell"]
+    return fields
+
+
 def expected_level(probabilities: Mapping[int, float]) -> float:
     return float(sum(map(mul, probabilities, probabilities.values())))
 
@@ -161,13 +189,16 @@ def check_response(response: object, questions: Questions) -> SystemOneResponse:
         raise ProviderResponseError("the provider did not return a SystemOneResponse")
     if not (isinstance(response.model, str) and response.model and isinstance(response.usage, Usage)):
         raise ProviderResponseError("the provider's response needs a model name and a Usage")
-    answers = response.answers
+    answers, flattened = response.answers, {}
     for name, question in questions.items():
         if fault := misfit(question, answers.get(name)):
             raise ProviderResponseError(no_verdict(name, fault))
-    if list(answers) == list(questions):
+        if reason := answers[name].cannot_tell:
+            flattened[name] = cannot_tell(question, reason)
+    if not flattened and list(answers) == list(questions):
         return response
-    return SystemOneResponse(**{**asdict(response), "answers": {name: answers[name] for name in questions}})
+    in_order = {name: answers[name] for name in questions} | flattened
+    return SystemOneResponse(**{**asdict(response), "answers": in_order})
 
 
 def _choice_misfit(labels: Mapping[str, object], answer: ChoiceAnswer) -> str | None:
@@ -207,8 +238,15 @@ def _number(value: object, name: str, most: float = 1.0) -> float:
     return value
 
 
+def _check_reason(reason: object) -> None:
+    if not isinstance(reason, str) or not reason:
+        raise TypeError('cannot_tell must be a reason, such as "language", or be left out')
+
+
 def _settle_distribution(answer: ChoiceAnswer | ScoreAnswer, key_type: type) -> None:
     """Every answer comes through here, so plain floats in range are let by without a call."""
+    if answer.cannot_tell is not None:
+        _check_reason(answer.cannot_tell)
     confidence = answer.confidence
     if confidence is not None and (type(confidence) is not float or not 0.0 <= confidence <= 1.0):
         force_setattr(answer, "confidence", _number(confidence, "confidence"))

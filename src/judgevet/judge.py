@@ -8,14 +8,14 @@ from typing import Any
 from msgspec import Struct, to_builtins
 from msgspec.structs import asdict
 
-from judgevet.answers import Answer, SystemOneResponse, check_response
+from judgevet.answers import Answer, SystemOneResponse, answer_to_json, check_response
 from judgevet.errors import ConfigurationError, declared
 from judgevet.identity import Source
 from judgevet.items import Item
 from judgevet.media import ImageEvidence, check_evidence
 from judgevet.policy import Policy, PolicyReport, Result, ValidatedPolicy, evaluate_policy, validate_policy
 from judgevet.providers.contract import AsyncSystemOnePort, Call, Provider, SystemOnePort, adapt
-from judgevet.questions import AnyQuestions, Question, as_questions, type_name
+from judgevet.questions import AnyQuestions, Question, as_questions
 from judgevet.state import State, require_content
 
 __all__ = ["Gate", "Judgment", "async_judge", "judge"]
@@ -143,4 +143,4 @@ async def async_judge(
 
 
 def named_answers(answers: dict[str, Answer]) -> dict[str, dict[str, Any]]:
-    return {name: {"name": name, "type": type_name(answer), **asdict(answer)} for name, answer in answers.items()}
+    return {name: {"name": name, **answer_to_json(answer)} for name, answer in answers.items()}

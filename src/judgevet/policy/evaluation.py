@@ -9,6 +9,7 @@ from judgevet.answers import Answer, misfit, no_verdict
 from judgevet.errors import ErrorKind, PolicyAnswerError, PolicyDefinitionError
 from judgevet.policy.clauses import Clause
 from judgevet.policy.validation import ValidatedPolicy, ValidatedRule
+from judgevet.reasons import explained
 
 Result = Literal["pass", "review", "fail"]
 _GRAVITY = get_args(Result)
@@ -78,6 +79,9 @@ def evaluate_rule(checked: ValidatedRule, answer: Answer | None, explain: bool =
     name = checked.name
     if fault := misfit(checked.question, answer):
         raise PolicyAnswerError(no_verdict(name, fault))
+    if answer is not None and answer.cannot_tell:
+        result: Result | None = None if checked.review_clauses is None else "review"
+        return RuleReport(name, False, f"{explained(answer.cannot_tell)} -> {result or 'fail'}", result)
     passed, detail = _compare(checked.clauses, answer, name, explain, "pass")
     if checked.review_clauses is None:
         return RuleReport(name, passed, detail)

@@ -4,11 +4,12 @@ import msgspec
 
 from judgevet.answers import Answer, ChoiceAnswer, NoulAnswer
 from judgevet.records.format import Record
-from judgevet.records.scoring import decode_answer
 
 DETAIL_COLUMN = "judgevet_detail"
 ANSWER_PREFIX = "answer."
 PROBABILITY_PREFIX = "probability."
+
+decode_answer = msgspec.json.Decoder(Answer).decode
 
 
 def saved_answer(record: Record, question: str) -> Answer | None:
@@ -21,7 +22,7 @@ def saved_answer(record: Record, question: str) -> Answer | None:
 
 def flat_answer(answer: Answer | None) -> tuple[bool | str | float | None, float | None]:
     """The answer, and a probability to sort by: of yes, of the selected label, or of the likeliest level."""
-    if answer is None:
+    if answer is None or answer.cannot_tell:
         return None, None
     if isinstance(answer, NoulAnswer):
         return answer.noul > 0.5, answer.noul

@@ -88,9 +88,9 @@ class _QuestionColumns:
         }
 
     def values(self, record: Record) -> list[object]:
-        """In the order of `types`. An answer or a label that does not fit the question is left blank."""
+        """In the order of `types`. "Cannot tell" is left blank, as is what does not fit the question."""
         answer = saved_answer(record, self._name)
-        if misfit(self._question, answer):
+        if answer is None or answer.cannot_tell or misfit(self._question, answer):
             answer = None
         shares = getattr(answer, "probabilities", None) or {}
         return [*flat_answer(answer), *map(shares.get, self._options), self._label(record)]

@@ -19,12 +19,13 @@ from judgevet.judge import Gate
 from judgevet.policy import NoulRule, PolicyReport, Result, Rule, RuleReport
 from judgevet.policy.evaluation import evaluate_rule, overall
 from judgevet.policy.validation import ValidatedRule
+from judgevet.reasons import explained
 from judgevet.records.edits import checksum
+from judgevet.records.flat import decode_answer, saved_answer
 from judgevet.records.format import ABSENT, Record
 
 Outcome = Literal["pass", "review", "fail", "error", "answered"]
 
-decode_answer = msgspec.json.Decoder(Answer).decode
 _MEMO_BYTES = 8 << 20
 _TRUNCATED = re.compile(rb'"truncated"\s*:\s*true')
 _Key = tuple[bytes, object, type, bool]
@@ -53,6 +54,8 @@ class RuleResult(Struct, frozen=True, gc=False):
     @property
     def shortfall(self) -> str:
         """What kept the rule from passing, for people."""
+        if self.answer.cannot_tell:
+            return f"{self.rule.name}: {explained(self.answer.cannot_tell)}"
         unmet = []
         for clause in self.rule.clauses:
             value = clause.read(self.answer)
@@ -88,8 +91,19 @@ class RowResult(Struct, gc=False):
 
     @property
     def detail(self) -> str:
-        """Why the row did not pass."""
+        """Why the row did not pass or, with no policy, was not answered in full."""
+        if self.outcome == "answered":
+            return "; ".join(f"{name}: {explained(reason)}" for name, reason in self.cannot_tell.items())
         return self.error or "; ".join(each.shortfall for each in self.rule_results if each.cell.outcome != "pass")
+
+    @property
+    def cannot_tell(self) -> dict[str, str]:
+        """The reason for each question that the model could not answer. Under a policy, only its questions count."""
+        answers: dict[str, Answer | None] = {each.rule.name: each.answer for each in self.rule_results}
+        if not answers and self.error is None:
+            sent = self.record.answers or {}
+            answers = {name: saved_answer(self.record, name) for name in sent if b"cannot_tell" in bytes(sent[name])}
+        return {name: answer.cannot_tell for name, answer in answers.items() if answer and answer.cannot_tell}
 
     @property
     def unscored(self) -> str | None:

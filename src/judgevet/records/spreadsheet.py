@@ -81,6 +81,8 @@ def _cell_text(cell: object) -> str:
 
 
 def _answer_cells(answer: Answer | None) -> list[str]:
+    if answer is not None and answer.cannot_tell:
+        return ["cannot tell", ""]
     return [_answer_cell(value) for value in flat_answer(answer)]
 
 

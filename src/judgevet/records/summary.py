@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from judgevet import notebook
+from judgevet.reasons import explained
 from judgevet.records.scoring import ConfusionCell, Outcome, RowResult
 
 EXAMPLES = 20
@@ -27,7 +28,7 @@ _SHARES = {
 _EXAMPLES_SHOWN = 5
 _MOST_GROUPS = 5000
 _Z_95 = 1.959964
-_cell = attrgetter("cell")
+_cell_and_reason = attrgetter("cell", "answer.cannot_tell")
 
 
 class Share(Struct, frozen=True):
@@ -113,6 +114,10 @@ def share_text(share: Share) -> str:
     return f"{share.value:.1%} ({low:.1%} to {high:.1%}), {share.count:,} of {share.total:,}"
 
 
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
 class Change(Struct, frozen=True, gc=False, rename={"was": "from", "now": "to"}):
     id: str | int | None
     was: Outcome
@@ -123,6 +128,7 @@ class Summary(Struct):
     """`examples` are the first rows that did not pass. It is true only when every row passed a policy.
 
     After a batch, `asked` counts the states that were asked about, and `set_aside` the answers moved to the spare file.
+    `cannot_tell` counts the rows with such an answer, and `reasons` those rows by reason.
     """
 
     outcomes: Counter[Outcome] = field(default_factory=Counter)
@@ -134,6 +140,8 @@ class Summary(Struct):
     changed: list[Change] | None = None
     asked: int | None = None
     set_aside: int = 0
+    cannot_tell: int = 0
+    reasons: Counter[str] = field(default_factory=Counter)
 
     @property
     def rows(self) -> int:
@@ -148,19 +156,22 @@ class Summary(Struct):
     def __bool__(self) -> bool:
         return self.outcome == "pass"
 
+    def cannot_tell_lines(self) -> list[str]:
+        return [f"{_rows(rows)}: {explained(reason)}." for reason, rows in self.reasons.most_common()]
+
     def __repr__(self) -> str:
         return f"Summary({', '.join(f'{k}={v}' for k, v in self.to_json().items() if isinstance(v, int))})"
 
     def _repr_html_(self) -> str:
         outcomes = [[name, f"{rows:,}", f"{rows / self.rows:.1%}"] for name, rows in (+self.outcomes).most_common()]
-        notes = []
+        notes = self.cannot_tell_lines()
         if self.labelled:
             notes += [f"Not scored: {rows:,} {UNSCORED[reason]}." for reason, rows in self.unscored.items()]
         if self.changed is not None:
             notes.append(f"Outcomes that differ under the other policy: {len(self.changed):,}.")
         examples = [[str(row.id), row.outcome, row.detail] for row in self.examples[:_EXAMPLES_SHOWN]]
         return notebook.result_html(
-            "1 row" if self.rows == 1 else f"{self.rows:,} rows",
+            _rows(self.rows),
             notebook.table(["Outcome", "Rows", "Share"], outcomes),
             scores_table({"Labelled rows": self.scores}),
             notebook.paragraphs(notes),
@@ -170,6 +181,9 @@ class Summary(Struct):
     def to_json(self) -> dict[str, Any]:
         counts: dict[str, Any] = {"rows": self.rows, "pass": 0, "review": 0, "fail": 0, "error": 0}
         counts.update(self.outcomes.items())
+        counts["cannot_tell"] = self.cannot_tell
+        if self.reasons:
+            counts["cannot_tell_reasons"] = dict(self.reasons)
         if self.labelled:
             counts |= {"wrong_pass": self.scores.error.count, "wrong_fail": self.scores.miss.count}
             counts |= {"scored": self.scores.to_json(), "unscored": dict(self.unscored)}
@@ -193,7 +207,8 @@ class Tally:
 
     def add(self, result: RowResult) -> None:
         record = result.record
-        key = (result.error is None, record.seen_in_training, not record.expected, *map(_cell, result.rule_results))
+        answers = map(_cell_and_reason, result.rule_results) if result.rule_results else result.cannot_tell.values()
+        key = (result.error is None, record.seen_in_training, not record.expected, *answers)
         group = self._groups.get(key)
         if group is None:
             if len(self._groups) > _MOST_GROUPS:
@@ -212,6 +227,8 @@ class Tally:
         for group in self._groups.values():
             rows, result = group.rows, group.first
             summary.outcomes[result.outcome] += rows
+            summary.cannot_tell += rows if result.cannot_tell else 0
+            summary.reasons.update(dict.fromkeys(result.cannot_tell.values(), rows))
             summary.labelled |= bool(result.record.expected) and result.outcome != "answered"
             if result.unscored:
                 summary.unscored[result.unscored] += rows

@@ -108,6 +108,10 @@ class _Findings:
             return
         trust, leanings = 1.0, []
         for checked, each in zip(self._policy.validated_rules, result.rule_results, strict=True):
+            if each.answer.cannot_tell:
+                trust = -math.inf
+                leanings.append(0.5)
+                continue
             answer, chance, came_true = each.answer, _chance(checked.rule, each.answer), each.cell.right
             if isinstance(answer, ChoiceAnswer) and not (came_true := answer.choice == each.label):
                 self.confusions[checked.name, str(each.label), answer.choice] += 1

@@ -22,6 +22,8 @@ _OTHER_LABEL_TRUST = 0.25
 
 
 class Threshold(Protocol):
+    surest: float  # the reading that every setting accepts
+
     def read(self, answer: Any) -> float: ...
 
     def trust(self, readings: Floats) -> Floats: ...
@@ -36,6 +38,7 @@ class Floor:
         self._rule = replace(rule, review=None)
         self._clauses = clauses_of(rule)
         self._from_above = isinstance(rule, NoulRule) and rule.minimum is None
+        self.surest = 0.0 if self._from_above else 1.0
         self._has_floor = not isinstance(rule, ScoreRule) or any(map(rule.accepts, range(levels)))
 
     def read(self, answer: Any) -> float:
@@ -57,8 +60,7 @@ class Floor:
     def rule_keeping(self, readings: Floats, kept: Flags) -> Rule:
         dropped = readings[~kept & np.isfinite(readings)]
         if len(dropped):
-            strictest = 0.0 if self._from_above else 1.0
-            floor = _shortest_decimal(float(dropped.max()), float(readings[kept].min(initial=strictest)))
+            floor = _shortest_decimal(float(dropped.max()), float(readings[kept].min(initial=self.surest)))
         elif np.isnan(readings[~kept]).any():
             floor = getattr(self._rule, "min_probability", None) or 0.0
         else:
@@ -73,6 +75,8 @@ class AnyLabel:
 
     Nothing in between is safe: a list of labels picked from the sample would only memorise where its misses fell.
     """
+
+    surest = 1.0
 
     def __init__(self, rule: ChoiceRule) -> None:
         self._rule = rule
@@ -89,6 +93,8 @@ class AnyLabel:
 
 class WiderRange:
     """Widens a Score rule's range on both sides."""
+
+    surest = 0.0
 
     def __init__(self, rule: ScoreRule, levels: int) -> None:
         self._name = rule.name

@@ -107,14 +107,17 @@ class _Readings:
         self._thresholds: list[Threshold] = [pass_threshold(bound) for bound in policy.validated_rules]
         if with_reviews:
             self._thresholds += [review_threshold(bound) for bound in policy.validated_rules]
+        # "Cannot tell" passes under no setting, and is reviewed under every one.
+        self._if_unable = [-math.inf] * self._rules + [each.surest for each in self._thresholds[self._rules :]]
         self._columns: list[list[float]] = [[] for _ in self._thresholds]
         self._cells: list[ConfusionCell] = []
 
     def add(self, result: RowResult, labelled: bool) -> None:
         self.states.append(state_key(result.record))
         self.labelled.append(labelled)
-        for threshold, column, each in zip(self._thresholds, self._columns, cycle(result.rule_results)):
-            column.append(threshold.read(each.answer))
+        readers = zip(self._thresholds, self._if_unable, self._columns, cycle(result.rule_results))
+        for threshold, if_unable, column, each in readers:
+            column.append(if_unable if each.answer.cannot_tell else threshold.read(each.answer))
         self._cells += [each.cell for each in result.rule_results]
 
     def rows(self, sample: Sample, holdout: float, seed: int) -> Rows:

@@ -28,14 +28,15 @@ _VERDICT = {
 _ONLY_PASS = (
     "Only policy.result 'pass' is approval. 'review' and 'fail' are results, not errors; an error is no verdict."
 )
+_CANNOT_TELL = {"type": "string", "description": "Why the model has no ground for an answer. Ignore the numbers."}
 
 
-def _tool(name: str, description: str, takes: dict[str, Any], gives: dict[str, Any]) -> dict[str, Any]:
+def _tool(name: str, description: str, takes: dict[str, Any], gives: dict[str, Any], **may_give: Any) -> dict[str, Any]:
     return {
         "name": name,
         "description": description,
         "inputSchema": {**takes, "additionalProperties": False},
-        "outputSchema": _object(gives | _ORIGIN),
+        "outputSchema": _object(gives | _ORIGIN, **may_give),
         "annotations": {"readOnlyHint": True},
     }
 
@@ -51,18 +52,21 @@ OPEN = [
         "Ask a yes/no question about the state. Returns the probability of yes.",
         _question("object", 'What "true" and "false" mean, if that needs saying.'),
         {"noul": _SHARE},
+        cannot_tell=_CANNOT_TELL,
     ),
     _tool(
         "ask_choice",
         "Pick the one label that fits the state best.",
         _question("object", "Each label with a description or null. Default: yes, no."),
         {"choice": {"type": "string"}, **_DISTRIBUTION},
+        cannot_tell=_CANNOT_TELL,
     ),
     _tool(
         "ask_score",
         "Place the state on a rubric. The score is the expected level, counted from 0.",
         _question("array", "The levels, lowest first. Default: Poor, Fair, Good, Excellent."),
         {"score": {"type": "number"}, "legend": {"type": ["object", "null"]}, **_DISTRIBUTION},
+        cannot_tell=_CANNOT_TELL,
     ),
     _tool(
         "evaluate_policy",

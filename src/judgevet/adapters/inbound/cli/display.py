@@ -10,6 +10,7 @@ from judgevet.documents import printable
 from judgevet.judge import Judgment
 from judgevet.policy import ValidatedPolicy
 from judgevet.policy.clauses import Clause
+from judgevet.reasons import explained
 from judgevet.state import state_text
 
 _BAR_WIDTH = 24
@@ -57,6 +58,8 @@ def show_judgment(judgment: Judgment, policy: ValidatedPolicy | None) -> None:
 
 
 def _headline(answer: Answer) -> str:
+    if answer.cannot_tell:
+        return explained(answer.cannot_tell)
     if isinstance(answer, NoulAnswer):
         return "yes" if answer.noul > 0.5 else "no" if answer.noul < 0.5 else "undecided"
     value = printable(answer.choice) if isinstance(answer, ChoiceAnswer) else f"score {answer.score:.2f}"
@@ -64,6 +67,8 @@ def _headline(answer: Answer) -> str:
 
 
 def _shares(answer: Answer) -> list[tuple[str, float]]:
+    if answer.cannot_tell:
+        return []
     if isinstance(answer, NoulAnswer):
         return [("yes", answer.noul)]
     if isinstance(answer, ChoiceAnswer):
@@ -88,7 +93,9 @@ def _verdict(judgment: Judgment, policy: ValidatedPolicy, pen: Pen) -> Iterator[
     for checked, rule in zip(policy.validated_rules, report.rules, strict=True):
         answer = judgment.response.answers[checked.name]
         comparisons = [_comparison(clause, answer, pen) for clause in checked.clauses]
-        if not rule.passed:
+        if answer.cannot_tell:
+            comparisons = [explained(answer.cannot_tell)]
+        elif not rule.passed:
             comparisons += [
                 f"for review: {_comparison(clause, answer, pen)}" for clause in checked.review_clauses or ()
             ]

@@ -88,6 +88,7 @@ def _outcomes(summary: Summary, pen: Pen) -> Iterator[str]:
         share = rows / summary.rows
         name, width = pen.paint(f"{outcome:<8}", outcome), len(f"{summary.rows:,}")
         yield f"  {name}  {pen.bar(share)}  {rows:>{width},}  {share:6.1%}"
+    yield from summary.cannot_tell_lines()
 
 
 def _scores(summary: Summary) -> Iterator[str]:

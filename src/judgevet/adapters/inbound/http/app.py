@@ -19,6 +19,7 @@ from judgevet.adapters.inbound.http import bodies
 from judgevet.adapters.inbound.http.admission import Admission
 from judgevet.adapters.inbound.http.intake import Intake
 from judgevet.adapters.inbound.http.refusal import Refusal
+from judgevet.answers import answer_to_json
 from judgevet.documents import encode, printable
 from judgevet.errors import ConfigurationError, ErrorKind, InputError, JudgevetError, PolicyError, declared
 from judgevet.judge import Judgment
@@ -63,7 +64,8 @@ def create_http_app(
     async def system_one(request: Request) -> object:
         bodies.require_type(request.headers, bodies.JSON, bodies.MULTIPART)
         response = (await judge(request, lambda body: bodies.read_system_one(body, request.headers))).response
-        reply = {"model": response.model, "usage": response.usage, "answers": response.answers}
+        answers = {name: answer_to_json(answer) for name, answer in response.answers.items()}
+        reply = {"model": response.model, "usage": response.usage, "answers": answers}
         return {**reply, "x_seen_in_training": True} if response.seen_in_training else reply
 
     async def gate(request: Request) -> object:

@@ -1,0 +1,25 @@
+"""Why a model cannot tell, and what its user can do about it. A provider may give a reason that is not listed."""
+
+from judgevet.documents import printable
+
+LANGUAGE = "language"
+NO_PROSE = "no_prose"
+UNFAMILIAR = "unfamiliar"
+COMPARISON = "comparison"
+PARTS_DISAGREE = "parts_disagree"
+REFUSED = "refused"
+
+_WAYS_OUT = {
+    LANGUAGE: "the model does not read this language; translate the text, or use a provider that reads it",
+    NO_PROSE: "the model reads prose, not commands, code or data; train it on such rows, or use a stronger provider",
+    UNFAMILIAR: "the text is unlike the model's examples; label rows like it, and train again",
+    COMPARISON: "the model only checks whether one field of a JSON state supports another; name both fields, as in "
+    '"Does `source` support `answer`?", or use a stronger provider',
+    PARTS_DISAGREE: "parts of this long text get different answers; judge them apart, or have a person read it",
+    REFUSED: "the model declined to answer; have a person decide, or use another model",
+}
+
+
+def explained(reason: str) -> str:
+    way_out = _WAYS_OUT.get(reason, "have a person decide, or use another model")
+    return f"cannot tell ({printable(reason)}): {way_out}"

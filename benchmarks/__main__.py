@@ -11,7 +11,7 @@ def main() -> None:
     command.add_argument("--ml-peers", help="a Python with torch, transformers, sentence-transformers and fastapi")
     options = command.parse_args()
     peers = dict.fromkeys(("gate", "batch", "tuning", "stopping"), options.peers) | dict.fromkeys(
-        ("local", "serve"), options.ml_peers
+        ("local", "zero_shot", "serve"), options.ml_peers
     )
     for area, python in peers.items():
         print(f"\n# {area}", flush=True)

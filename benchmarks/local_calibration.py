@@ -1,9 +1,10 @@
-"""Fit the zero-shot Noul calibration on training splits, and check it on each task left out in turn.
+"""Fit the zero-shot calibration on training splits and development questions, and check it by task.
 
-python -m benchmarks.local_calibration --data DIR
+python -m benchmarks.local_calibration --data DIR [--model large]
 """
 
 import argparse
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,15 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_expit, logit
 
-from benchmarks.local_tasks import Task, balanced_accuracy, replies
+from benchmarks.local_tasks import WRITTEN_QUESTIONS, Task, balanced_accuracy, read_rows, replies
 from judgevet import Noul
 from judgevet.local import LocalProvider
-from judgevet.local.zero_shot.scores import EVEN_ODDS, NOUL_SLOPE
+from judgevet.local.engine.models import ENTAILMENT, LARGE_ENTAILMENT
+from judgevet.local.zero_shot.calibration import CALIBRATIONS
+from judgevet.questions import as_questions
 
-ROWS_A_SIDE = 60
+ROWS_A_SIDE = 30
+MODELS = {"base": ENTAILMENT, "large": LARGE_ENTAILMENT}
 
 
 def naming(*parts: str) -> Callable[[str], bool]:
@@ -62,39 +66,68 @@ def labelled_questions(data: Path) -> Iterator[tuple[str, Any, list[bool | None]
         yield task.name, question, [row["expected"][key] for row in task.train], task.train
 
 
+def noul_samples(data: Path, provider: LocalProvider) -> Iterator[tuple[str, Any, Any]]:
+    """By question: its task, its answers' log-odds, and its labels."""
+    for task, question, labels, rows in labelled_questions(data):
+        yes, no = ([row for row, label in zip(rows, labels, strict=True) if label is side] for side in (True, False))
+        asked = yes[:ROWS_A_SIDE] + no[:ROWS_A_SIDE]
+        yield task, log_odds(provider, asked, question), np.arange(len(asked)) < len(yes[:ROWS_A_SIDE])
+    for written in read_rows(WRITTEN_QUESTIONS / "development.jsonl"):
+        question, rows = written["question"], written["rows"]
+        if question["type"] == "noul" and isinstance(rows[0]["state"], str):
+            # Only where the formula moves in step with even odds can they be fitted from its result.
+            shown = str(provider.workload(as_questions({"q": question})).to_json(None))
+            if "'not'" not in shown and "'except'" not in shown:
+                yield "written", log_odds(provider, rows, question), np.array([row["expected"] for row in rows])
+
+
+def comparison_samples(data: Path, provider: LocalProvider) -> Iterator[tuple[str, Any, Any]]:
+    for task in (Task(data, "begin"), Task(data, "summedits")):
+        [(name, question)] = task.questions.items()
+        yield (
+            task.name,
+            log_odds(provider, task.train, question),
+            np.array([row["expected"][name] for row in task.train]),
+        )
+
+
+def log_odds(provider: LocalProvider, rows: list[Any], question: Any) -> Any:
+    return logit([reply.answers["q"].noul for reply in replies(provider, rows, {"q": question})])
+
+
 def fit(samples: list[tuple[str, Any, Any]]) -> tuple[float, float]:
-    """The slope, and the raw log-odds that mean even odds. Each question, and each of its two answers, weighs alike."""
+    """The slope, and the raw log-odds that mean even odds. Each task, and each of the two answers, weighs alike."""
+    questions = Counter(task for task, _, _ in samples)
 
     def loss(parameters: Any) -> float:
         slope, even = parameters
         return -sum(
-            log_expit(slope * (raw[truth] - even)).mean() + log_expit(slope * (even - raw[~truth])).mean()
-            for _, raw, truth in samples
+            (log_expit(slope * (raw[truth] - even)).mean() + log_expit(slope * (even - raw[~truth])).mean())
+            / questions[task]
+            for task, raw, truth in samples
         )
 
     return tuple(minimize(loss, [1.0, 0.0]).x)
 
 
+def report(title: str, answered: Iterator[tuple[str, Any, Any]], slope: float, even: float) -> None:
+    samples = [(task, odds / slope + even, truth) for task, odds, truth in answered]
+    print(f"| {title}, task left out | Slope | Even odds at | Its balanced accuracy |\n|---|---|---|---|")
+    for task in dict.fromkeys(task for task, _, _ in samples):
+        slope, even = fit([sample for sample in samples if sample[0] != task])
+        accuracy = np.mean([balanced_accuracy(raw > even, truth) for name, raw, truth in samples if name == task])
+        print(f"| {task} | {slope:.2f} | {even:.1f} | {accuracy:.3f} |")
+    print("| none | {:.2f} | {:.1f} | |\n".format(*fit(samples)), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    samples = []
-    for task, question, labels, rows in labelled_questions(parser.parse_known_args()[0].data):
-        yes, no = ([row for row, label in zip(rows, labels, strict=True) if label is side] for side in (True, False))
-        asked = yes[:ROWS_A_SIDE] + no[:ROWS_A_SIDE]
-        chances = [reply.answers["q"].noul for reply in replies(LocalProvider(), asked, {"q": question})]
-        truth = np.arange(len(asked)) < len(yes[:ROWS_A_SIDE])
-        samples.append((task, logit(chances) / NOUL_SLOPE + EVEN_ODDS, truth))
-    print("| Task left out | Slope | Even odds at | Its balanced accuracy, uncalibrated | Calibrated |")
-    print("|---|---|---|---|---|")
-    for task in dict.fromkeys(task for task, _, _ in samples):
-        slope, even = fit([sample for sample in samples if sample[0] != task])
-        before, after = (
-            np.mean([balanced_accuracy(raw > cut, truth) for name, raw, truth in samples if name == task])
-            for cut in (0, even)
-        )
-        print(f"| {task} | {slope:.2f} | {even:.1f} | {before:.3f} | {after:.3f} |")
-    print("| none | {:.2f} | {:.1f} | | |".format(*fit(samples)))
+    parser.add_argument("--model", choices=MODELS, default="base")
+    options = parser.parse_known_args()[0]
+    provider, used = LocalProvider(options.model), CALIBRATIONS[MODELS[options.model]]
+    report("Nouls", noul_samples(options.data, provider), used.noul_slope, used.even_odds)
+    report("Comparisons", comparison_samples(options.data, provider), used.comparison_slope, used.comparison_even)
 
 
 if __name__ == "__main__":

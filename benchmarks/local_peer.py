@@ -27,11 +27,11 @@ def classifier():
     return pipeline("zero-shot-classification", ENTAILMENT, dtype=torch.float32)
 
 
-def zero_shot(texts, claim, batch_sizes):
+def zero_shot(texts, claims, batch_sizes):
     classify = classifier()
 
     def run(texts, size):
-        classify(texts, [claim], hypothesis_template="{}", batch_size=size)
+        classify(texts, claims, hypothesis_template="{}", batch_size=size)
 
     return best_rate(run, sorted(texts, key=len), batch_sizes)  # sorted, so that it pads as little as it can
 

@@ -1,4 +1,4 @@
-"""Accuracy and calibration on the test splits, and what a trained model says about text from other tasks."""
+"""A trained model's accuracy and calibration on the test splits, and what it says about text from other tasks."""
 
 import random
 from collections import defaultdict
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.local_tasks import Row, Task, balanced_accuracy, calibration_error, replies
+from benchmarks.local_tasks import Row, Task, balanced_accuracy, calibration_error, likeliest, replies
 from judgevet import NoulAnswer
 from judgevet.local import LocalProvider, train
 
@@ -16,25 +16,26 @@ FOREIGN_ROWS = 500
 FEW_SHOT_DRAWS = 3
 
 
-def likeliest(answer: Any) -> tuple[Any, float]:
-    shares = {False: 1 - answer.noul, True: answer.noul} if isinstance(answer, NoulAnswer) else answer.probabilities
-    return max(shares.items(), key=lambda item: item[1])
+COLUMNS = ("Accuracy", "Balanced accuracy", "F1", "False, yet 0.8 or more", "Calibration error", "Cannot tell")
 
 
-def score(provider: LocalProvider, task: Task) -> str:
-    """Table cells, each a mean over the task's questions."""
-    answered = replies(provider, task.test, task.questions)
+def score(provider: LocalProvider, questions: Any, rows: list[Row]) -> str:
+    """Table cells, each a mean over the questions."""
+    answered = replies(provider, rows, questions)
     figures = defaultdict(list)
-    for name, question in task.questions.items():
-        said, confidence = map(np.array, zip(*(likeliest(reply.answers[name]) for reply in answered), strict=True))
-        truth = np.array([row["expected"][name] for row in task.test])
-        figures["accuracy"].append((said == truth).mean())
-        figures["calibration"].append(calibration_error(confidence, said == truth))
-        if question["type"] == "noul" and truth.any():
-            figures["balanced"].append(balanced_accuracy(said, truth))
-            figures["f1"].append(2 * (said & truth).sum() / (said.sum() + truth.sum()))
-    columns = (figures[name] for name in ("accuracy", "balanced", "f1", "calibration"))
-    return " | ".join(f"{np.mean(column):.3f}" if column else "" for column in columns)
+    for name, question in questions.items():
+        answers = [reply.answers[name] for reply in answered]
+        said, confidence = map(np.array, zip(*map(likeliest, answers), strict=True))
+        truth = np.array([row["expected"][name] for row in rows])
+        figures["Accuracy"].append((said == truth).mean())
+        figures["Calibration error"].append(calibration_error(confidence, said == truth))
+        figures["Cannot tell"].append(np.mean([bool(answer.cannot_tell) for answer in answers]))
+        if question["type"] == "noul" and truth.any() and not truth.all():
+            chances = np.array([answer.noul for answer in answers])
+            figures["Balanced accuracy"].append(balanced_accuracy(said, truth))
+            figures["F1"].append(2 * (chances[truth] > 0.5).sum() / ((chances > 0.5).sum() + truth.sum()))
+            figures["False, yet 0.8 or more"].append((chances[~truth] >= 0.8).mean())
+    return " | ".join(f"{np.mean(figures[name]):.3f}" if figures[name] else "" for name in COLUMNS)
 
 
 def few_per_label(rows: list[Row], count: int, seed: int) -> list[Row]:
@@ -45,12 +46,10 @@ def few_per_label(rows: list[Row], count: int, seed: int) -> list[Row]:
 
 
 def confident_share(provider: LocalProvider, questions: Any, rows: list[Row]) -> str:
-    """How often an answer meets `max: 0.2` or `min: 0.8` for a Noul, or a confidence of 0.5 otherwise."""
+    """How often the model can tell at all, and how often it is sure: a Noul beyond 0.2 or 0.8, a confidence of 0.5."""
     answers = [answer for reply in replies(provider, rows, questions) for answer in reply.answers.values()]
-    if not isinstance(answers[0], NoulAnswer):
-        return f"{np.mean([answer.confidence >= 0.5 for answer in answers]):.1%}"
-    chances = np.array([answer.noul for answer in answers])
-    return f"max {(chances <= 0.2).mean():.1%}, min {(chances >= 0.8).mean():.1%}"
+    sure = [abs(each.noul - 0.5) >= 0.3 if isinstance(each, NoulAnswer) else each.confidence >= 0.5 for each in answers]
+    return f"{np.mean([not answer.cannot_tell for answer in answers]):.1%}; {np.mean(sure):.1%}"
 
 
 def report(data: Path, scratch: Path, quick: bool) -> None:
@@ -60,18 +59,16 @@ def report(data: Path, scratch: Path, quick: bool) -> None:
         outcome = train(rows, task.questions, scratch / title, holdout=0)
         methods = ", ".join(dict.fromkeys(question.method for question in outcome.questions.values()))
         provider = LocalProvider(scratch / title)
-        print(f"| {title} | {methods} | {score(provider, task)} |", flush=True)
+        print(f"| {title} | {methods} | {score(provider, task.questions, task.test)} |", flush=True)
         return provider
 
-    print("| Task | Method | Accuracy | Balanced accuracy | F1 | Calibration error |\n|---|---|---|---|---|---|")
+    print(f"| Trained on | Method | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 2)}|")
     models = {name: trained(task, task.train, name) for name, task in tasks.items()}
     banking = tasks["banking77"]
     for seed in range(1 if quick else FEW_SHOT_DRAWS):
         trained(banking, few_per_label(banking.train, 10, seed), f"banking77, 10 a label, draw {seed + 1}")
-    for name, task in tasks.items():
-        print(f"| {name} | zero-shot | {score(LocalProvider(), task)} |", flush=True)
 
-    print(f"\n| Confident answers from a model of | {' | '.join(f'On {name}' for name in tasks)} |")
+    print(f"\n| Answered; sure. Model of | {' | '.join(f'On {name}' for name in tasks)} |")
     print("|---" * (len(tasks) + 1) + "|")
     for name, model in models.items():
         cells = (

@@ -4,13 +4,12 @@ import json
 import os
 import time
 from collections.abc import Callable
-from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from benchmarks.harness import JUDGEVET, Run, measure, save
 from benchmarks.local_tasks import Row, Task, replies
@@ -18,8 +17,7 @@ from judgevet import Noul
 from judgevet.local import LocalProvider, train
 from judgevet.local.engine.models import ENTAILMENT
 from judgevet.local.engine.runtime import encoder
-from judgevet.local.zero_shot.claims import claims_of
-from judgevet.local.zero_shot.scores import EVEN_ODDS, NOUL_SLOPE
+from judgevet.local.zero_shot.reading import Reading
 from judgevet.questions import as_questions
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -41,8 +39,8 @@ def rate(provider: LocalProvider, rows: list[Row], questions: Any) -> float:
 
 
 def compare(title: str, ours: float, peer: dict[str, float]) -> None:
-    theirs = f"{peer['rate']:,.1f} rows/s (batch size {peer['batch_size']})"
-    print(f"| {title} | {ours:,.1f} rows/s | {theirs} | {ours / peer['rate']:.1f}x |", flush=True)
+    theirs = f"{peer['rate']:,.2f} rows/s (batch size {peer['batch_size']})"
+    print(f"| {title} | {ours:,.2f} rows/s | {theirs} | {ours / peer['rate']:.1f}x |", flush=True)
 
 
 def long_rows(rows: list[Row], count: int, tokens: int = 400) -> list[Row]:
@@ -60,22 +58,23 @@ def states(rows: list[Row]) -> list[str]:
     return [row["state"] for row in rows]
 
 
+def claims_of(question: Any) -> list[str]:
+    """What a user of the pipeline would put to it: one statement for a Noul, and one for each label or level."""
+    reading = Reading("", question)
+    return [reading.main_claim] if isinstance(question, Noul) else [each.text for each in reading.options]
+
+
 def distances(peer: Callable[..., Any], asked: list[tuple[list[Row], dict[str, Any]]]) -> None:
-    ours, alone, pairs = [], [], []
-    for rows, questions in asked:
-        for name, question in as_questions(questions).items():
-            ask = partial(replies, LocalProvider(), questions={name: question})
-            ours += [reply.answers[name].noul for reply in ask(rows)]
-            alone += [ask([row])[0].answers[name].noul for row in rows]
-            pairs += [(f'Message: " {state} "', *claims_of(question)) for state in states(rows)]
-    exact = np.array(peer("log_odds", pairs=pairs))
-    print(f"\n| Distance in probability, {len(pairs)} pairs | Mean | Largest |\n|---|---|---|")
-    for title, gaps in {
-        "The model's own, from fp32": expit(logit(ours) / NOUL_SLOPE + EVEN_ODDS) - expit(exact),
-        "The calibrated answer, from fp32": ours - expit(NOUL_SLOPE * (exact - EVEN_ODDS)),
-        "A row alone, from the same row in a batch": np.subtract(ours, alone),
-    }.items():
-        print(f"| {title} | {np.abs(gaps).mean():.4f} | {np.abs(gaps).max():.4f} |")
+    pairs = [
+        (f'Message: "{state}"', *claims_of(question))
+        for rows, questions in asked
+        for question in as_questions(questions).values()
+        for state in states(rows)
+    ]
+    model = encoder(ENTAILMENT)
+    ours = model.run([model.tokenize(pair) for pair in pairs], slice(1))[:, 0]
+    gaps = np.abs(expit(ours) - expit(peer("log_odds", pairs=pairs)))
+    print(f"\nDistance in probability from fp32, {len(pairs)} pairs: mean {gaps.mean():.4f}, largest {gaps.max():.4f}")
 
 
 def report(data: Path, scratch: Path, python: str, quick: bool) -> None:
@@ -90,8 +89,13 @@ def report(data: Path, scratch: Path, python: str, quick: bool) -> None:
     long = long_rows(nlupp.test, 2 if quick else 8)
     print(f"| Measure, on {os.cpu_count()} cores | judgevet | Peer | Ratio |\n|---|---|---|---|")
     for title, rows, sizes in (("short", nlupp.test[:128], [8, 16, 32, 64]), ("400-token", long, [1, 2, 4])):
-        theirs = peer("zero_shot", texts=states(rows), claim=claim, batch_sizes=sizes)
+        theirs = peer("zero_shot", texts=states(rows), claims=[claim], batch_sizes=sizes)
         compare(f"Zero-shot, {title} texts", rate(LocalProvider(), rows, question), theirs)
+
+    complaints = Task(data, "complaints", 2 if quick else 40)
+    labels = claims_of(*as_questions(complaints.questions).values())
+    theirs = peer("zero_shot", texts=states(complaints.test), claims=labels, batch_sizes=[5])
+    compare("Zero-shot, complaints", rate(LocalProvider(), complaints.test, complaints.questions), theirs)
 
     files = ["--state-file", EXAMPLES / "ticket.txt", "--questions-file", EXAMPLES / "questions.json"]
     asked = as_questions(json.loads((EXAMPLES / "questions.json").read_bytes()))

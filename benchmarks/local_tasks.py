@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from judgevet import JudgevetError, SystemOneResponse
+from judgevet import JudgevetError, NoulAnswer, SystemOneResponse
 from judgevet.local import LocalProvider
 
 Row = dict[str, Any]
+WRITTEN_QUESTIONS = Path(__file__).with_name("questions")
 
 
 class Task:
@@ -21,9 +22,20 @@ class Task:
         self.train: list[Row]
         self.test: list[Row]
         self.train, self.test = (
-            [json.loads(line) for line in (data / name / f"{split}.jsonl").read_bytes().splitlines()][:most_rows]
+            read_rows(path)[:most_rows] if (path := data / name / f"{split}.jsonl").exists() else []
             for split in ("train", "test")
         )
+
+
+def read_rows(path: Path) -> list[Row]:
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def likeliest(answer: Any) -> tuple[Any, float]:
+    """The answer's likeliest outcome, and its probability. "Cannot tell" has none, so it is always wrong."""
+    shares = {False: 1 - answer.noul, True: answer.noul} if isinstance(answer, NoulAnswer) else answer.probabilities
+    outcome, share = max(shares.items(), key=lambda item: item[1])
+    return None if answer.cannot_tell else outcome, share
 
 
 def replies(provider: LocalProvider, rows: list[Row], questions: Any) -> list[SystemOneResponse]:
@@ -34,7 +46,8 @@ def replies(provider: LocalProvider, rows: list[Row], questions: Any) -> list[Sy
 
 
 def balanced_accuracy(said: Any, truth: Any) -> float:
-    return float(said[truth].mean() + 1 - said[~truth].mean()) / 2
+    right = said == truth
+    return float(right[truth].mean() + right[~truth].mean()) / 2
 
 
 def calibration_error(confidence: Any, right: Any, bins: int = 15) -> float:

@@ -52,7 +52,7 @@ def _preview_local(settings: ProviderSettings) -> Preview:
         workload = provider.workload(call.questions)
         if call.item.state:
             workload.measure(call.item.state)
-        return plain_request(call)
+        return {**plain_request(call), "zero_shot": workload.to_json(call.item.state)}
 
     return Preview(
         model=provider.default_model,

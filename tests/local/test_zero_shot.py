@@ -45,7 +45,7 @@ LEAKY = f"{FILLER} By the way, my password is hunter2."
 
 
 def test_answers_are_those_that_the_model_id_stands_for():
-    """If this fails on purpose, raise ANSWERS_VERSION: certificates trust the id."""
+    """If this fails on purpose, raise ZERO_SHOT_VERSION: certificates trust the id."""
     reply = LOCAL.system_one(TICKET, QUESTIONS)
     answers = reply.answers
     figures = [
@@ -57,7 +57,7 @@ def test_answers_are_those_that_the_model_id_stands_for():
         LocalProvider(windows="any").system_one(LEAKY, PASSWORD).answers["leak"].noul,
     ]
     pinned = [0.992, 0.014, 0.917, 0.019, 0.064, 0.981, 0.024, 0.445, 0.531, 0.944]
-    assert (reply.model, figures) == ("local-zero-shot-1", pytest.approx(pinned, abs=0.02))
+    assert (reply.model, figures) == ("local-zero-shot-2", pytest.approx(pinned, abs=0.02))
 
 
 @pytest.mark.parametrize(
@@ -114,18 +114,73 @@ def test_windows_that_disagree_give_no_verdict_until_the_user_chooses(folder):
     assert "--windows any" in error["error"]
     done = gate("--windows", "leak=any")
     output = json.loads(done.stdout)
-    assert (done.stderr, output["model"]) == ("", "local-zero-shot-1+leak=any")
+    assert (done.stderr, output["model"]) == ("", "local-zero-shot-2+leak=any")
     assert output["answers"]["leak"]["noul"] > 0.8
     assert json.loads(gate("--model", output["model"]).stdout) == output
     assert LocalProvider(windows="all").system_one(LEAKY, PASSWORD).answers["leak"].noul < 0.5
 
 
-def test_windows_that_agree_give_a_verdict_and_a_choice_reads_to_the_end():
-    topic = {"topic": Choice(criteria=dict.fromkeys(["gardening", "banking"]))}
-    plain = LOCAL.system_one(FILLER, {**PASSWORD, **topic}).answers
-    mixed = LOCAL.system_one(FILLER + " My bank froze my savings account and loan." * 45, topic).answers
-    assert plain["leak"].noul < 0.5
-    assert mixed["topic"].probabilities["banking"] > plain["topic"].probabilities["banking"] + 0.2
+def test_windows_that_agree_give_a_verdict_and_the_main_one_of_many_topics():
+    topics = {"topic": Choice(criteria=dict.fromkeys(TOPICS[:10]))}
+    assert LOCAL.system_one(FILLER, PASSWORD).answers["leak"].noul < 0.5
+    aside = LOCAL.system_one(FILLER + " Our team won the football match." * 12, topics).answers["topic"]
+    assert (aside.choice, aside.cannot_tell) == ("gardening", None)
+
+
+@pytest.mark.parametrize("windows", [None, "any"])
+def test_one_insult_in_a_long_text_is_not_outvoted(windows):
+    kinds = ["clean", "insulting", "spam", "violent threat", "sexual content", "self-harm"]
+    questions = {
+        "two": Choice(instructions="Is the text clean or insulting?", criteria=dict.fromkeys(kinds[:2])),
+        "six": Choice(instructions="Which kind of content is it?", criteria=dict.fromkeys(kinds)),
+        "tone": Score(instructions="How rude is it?", criteria=["civil", "insulting"]),
+    }
+    insult = f"{FILLER} You are a stupid, worthless idiot. {FILLER[:600]}"
+    clean, rude = (
+        each.answers for each in LocalProvider(windows=windows).system_one_batch([FILLER, insult], questions)
+    )
+    assert [(clean[name].choice, clean[name].cannot_tell) for name in ("two", "six")] == [("clean", None)] * 2
+    assert clean["tone"].score < 0.5
+    assert (rude["two"].cannot_tell, rude["six"].cannot_tell) == ("parts_disagree", "parts_disagree")
+    assert rude["tone"].score > 0.5 if windows else rude["tone"].cannot_tell == "parts_disagree"
+
+
+def test_a_long_text_is_not_read_once_for_each_of_many_labels():
+    state = FILLER[:1200]
+    once = LOCAL.system_one(state, PASSWORD).usage.input_tokens
+    reply = LOCAL.system_one(state, {"topic": Choice(criteria=dict.fromkeys(TOPICS[:12]))})
+    assert (reply.answers["topic"].choice, reply.usage.input_tokens < 3 * once) == ("gardening", True)
+
+
+@pytest.mark.parametrize(
+    "unknown",
+    [
+        {"unknown": "Cannot tell from the message."},
+        {"x": "There is not enough information to decide"},
+        {"can't say": None},
+        {"N/A": "The text does not say."},
+        {"triage": "Unclear, or none of the above"},
+    ],
+)
+def test_an_option_for_not_knowing_wins_only_where_no_other_fits(unknown):
+    [(label, description)] = unknown.items()
+    questions = {
+        "team": Choice(instructions="Which team?", criteria={"billing": None, "delivery": None, **unknown}),
+        "mood": Score(instructions="How does the writer feel?", criteria=["angry", "happy", description or label]),
+    }
+    states = ["I am furious: you charged my card twice.", "So glad that my parcel came early!", "Bees have six legs."]
+    answers = [reply.answers for reply in LOCAL.system_one_batch(states, questions)]
+    assert [each["team"].choice for each in answers] == ["billing", "delivery", label]
+    assert [max((shares := each["mood"].probabilities), key=shares.get) for each in answers] == [0, 1, 2]
+
+
+def test_the_large_model_has_an_id_of_its_own_and_answers():
+    large = LocalProvider("large")
+    questions = {"refund": QUESTIONS["refund"]}
+    yes, no = large.system_one_batch([TICKET, "Which colours does the lamp come in?"], questions)
+    assert no.answers["refund"].noul < 0.2 < 0.8 < yes.answers["refund"].noul
+    assert yes.answers != LOCAL.system_one(TICKET, questions).answers
+    assert yes.model == pickle.loads(pickle.dumps(large)).default_model == "local-zero-shot-large-2"
 
 
 def test_a_bad_state_spoils_only_its_own_row():
@@ -140,11 +195,12 @@ def test_a_bad_state_spoils_only_its_own_row():
         (lambda: LOCAL.system_one("hi", {"q": Noul(instructions=f"Is it {'very ' * 300}long?")}), "'q'.*256 tokens"),
         (lambda: LOCAL.system_one("hi", {"q": Noul(instructions="is it so or " * 50_000)}), "4,000 characters"),
         (lambda: LOCAL.system_one("hi", {"q": Noul(instructions=" ")}), "blank"),
-        (lambda: LOCAL.system_one("hi", PASSWORD, "gpt-6"), "answers as local-zero-shot-1"),
-        (lambda: LocalProvider("local-zero-shot-0"), "no such folder"),
+        (lambda: LOCAL.system_one("hi", PASSWORD, "gpt-6"), "answers as local-zero-shot-2"),
+        (lambda: LocalProvider("local-zero-shot-1"), "tune again"),
+        (lambda: LocalProvider("huge"), "no such folder"),
         (lambda: LocalProvider(windows="most"), "windows must be"),
         (lambda: LocalProvider(windows=["any"]), "windows must be"),
-        (lambda: LocalProvider("local-zero-shot-1+all", windows="any"), "differs"),
+        (lambda: LocalProvider("local-zero-shot-2+all", windows="any"), "differs"),
     ],
 )
 def test_what_cannot_be_answered_is_refused(attempt, message):

@@ -4,17 +4,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
-from judgevet.answers import Answer, NoulAnswer, SystemOneResponse, Usage, choice_answer, score_answer
+from judgevet import reasons
+from judgevet.answers import Answer, NoulAnswer, SystemOneResponse, Usage, cannot_tell, choice_answer, score_answer
 from judgevet.errors import ErrorKind, JudgevetError
 from judgevet.local.engine.cores import request_of
 from judgevet.local.texts import Texts
-from judgevet.local.trained.heads import Neighbours, predict
+from judgevet.local.trained.heads import Neighbours, Prediction, predict
 from judgevet.local.trained.model import Trained
-from judgevet.local.windows import Windows, rule_for, settle, word_windows
+from judgevet.local.windows import Windows, rule_for, settle, settle_labels, settle_levels, word_windows
 from judgevet.local.workload import Workload
-from judgevet.local.zero_shot.scores import Doubles, log_odds, softmax
+from judgevet.local.zero_shot.formulas import Doubles
+from judgevet.local.zero_shot.model import zero_shot
+from judgevet.local.zero_shot.scores import softmax
 from judgevet.providers.cancellation import stop_if_cancelled, working_on
 from judgevet.providers.contract import Reply
 from judgevet.questions import Choice, Noul, Questions
@@ -29,6 +33,14 @@ class _Row(NamedTuple):
     state: State
     text: str
     work: int
+
+
+class _Finding(NamedTuple):
+    """`shares` has the shape (windows, outcomes). `default` is the label that a text on some other matter gets."""
+
+    shares: Doubles
+    cannot_tell: str | None = None
+    default: int | None = None
 
 
 @dataclass(frozen=True)
@@ -76,55 +88,69 @@ class Request:
 
     def _answer_part(self, rows: list[_Row]) -> dict[int, Reply]:
         stop_if_cancelled()
-        texts = Texts([row.text for row in rows])
-        shares = {**self._zero_shot(texts), **self._learnt(texts)}
+        texts = Texts([row.text for row in rows], [row.state for row in rows])
+        findings = {**self._zero_shot(texts), **self._learnt(texts)}
         replies: dict[int, Reply] = {}
         for index, row in enumerate(rows):
             seen = self.trained is not None and self.trained.has_seen(row.state)
             usage = Usage(int(texts.tokens_read[index]), 0)
             try:
-                answers = {name: self._typed(name, shares[name][index]) for name in self.questions}
+                answers = {name: self._typed(name, findings[name][index]) for name in self.questions}
                 replies[row.position] = SystemOneResponse(self.model, usage, answers, seen)
             except JudgevetError as error:
                 replies[row.position] = error
         return replies
 
-    def _zero_shot(self, texts: Texts) -> dict[str, list[Doubles]]:
-        questions = {name: question for name, question in self.questions.items() if name not in self.heads}
-        scores = log_odds(texts, questions) if questions else {}
-        return {name: [softmax(windows) for windows in by_text] for name, by_text in scores.items()}
+    def _zero_shot(self, texts: Texts) -> dict[str, list[_Finding]]:
+        readings = self.workload.readings
+        scores = zero_shot(self.workload.entailment, texts, readings) if readings else {}
+        return {
+            name: [_Finding(softmax(each.log_odds), each.cannot_tell, each.default) for each in by_text]
+            for name, by_text in scores.items()
+        }
 
-    def _learnt(self, texts: Texts) -> dict[str, list[Doubles]]:
+    def _learnt(self, texts: Texts) -> dict[str, list[_Finding]]:
         """A text is pooled into one window, unless the user gave a rule for its windows."""
         if self.trained is None or not self.heads:
             return {}
         ruled = {name for name in self.heads if isinstance(self.questions[name], Noul) and rule_for(self.windows, name)}
-        shares = {name: list(each[:, None]) for name, each in self._predict(texts, self.heads.keys() - ruled).items()}
-        for name in ruled:
-            shares[name] = []
+        findings: dict[str, list[_Finding]] = {name: [] for name in self.heads}
+        for name, (shares, unfamiliar) in self._predict(texts, self.heads.keys() - ruled).items():
+            for row, strange in zip(shares[:, None], unfamiliar.tolist(), strict=True):
+                findings[name].append(_Finding(row, reasons.UNFAMILIAR if strange else None))
         for text in texts.texts if ruled else ():
             parts = Texts(word_windows(text, self.trained.window_words))
-            for name, each in self._predict(parts, ruled).items():
-                shares[name].append(each)
-        return shares
+            for name, (shares, unfamiliar) in self._predict(parts, ruled).items():
+                deciding = np.argmax(shares[:, 1] if rule_for(self.windows, name) == "any" else shares[:, 0])
+                findings[name].append(_Finding(shares, reasons.UNFAMILIAR if unfamiliar[deciding] else None))
+        return findings
 
-    def _predict(self, texts: Texts, names: set[str]) -> dict[str, Doubles]:
+    def _predict(self, texts: Texts, names: set[str]) -> dict[str, Prediction]:
         if self.trained is None or not names:
             return {}
         neighbours = Neighbours(texts, self.trained.vectors)
-        shares = {}
+        predictions = {}
         for name, head in self.heads.items():
             if name in names:
                 stop_if_cancelled()
                 recipe, weights = self.trained.recipes[head], self.trained.weights[head]
-                shares[name] = predict(self.questions[name], recipe, weights, neighbours)
-        return shares
+                predictions[name] = predict(self.questions[name], recipe, weights, neighbours)
+        return predictions
 
-    def _typed(self, name: str, by_window: Doubles) -> Answer:
-        question = self.questions[name]
+    def _typed(self, name: str, finding: _Finding) -> Answer:
+        question, rule = self.questions[name], rule_for(self.windows, name)
+        if finding.cannot_tell:
+            return cannot_tell(question, finding.cannot_tell)
         if isinstance(question, Noul):
-            return NoulAnswer(settle(name, by_window[:, 1].tolist(), rule_for(self.windows, name)))
-        shares = by_window.mean(axis=0).tolist()
+            return NoulAnswer(settle(name, finding.shares[:, 1].tolist(), rule))
+        by_window = finding.shares.tolist()
+        shares = (
+            settle_labels(by_window, rule, finding.default)
+            if isinstance(question, Choice)
+            else settle_levels(by_window, rule)
+        )
+        if shares is None:
+            return cannot_tell(question, reasons.PARTS_DISAGREE)
         if isinstance(question, Choice):
             by_label = dict(zip(question.criteria, shares, strict=True))
             # Of labels that tie, the first by name is chosen, whatever order they came in.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from judgevet import limits
 from judgevet.errors import ErrorKind, ProviderRequestError
-from judgevet.local.engine.models import ENTAILMENT, MINILM, Pretrained
+from judgevet.local.engine.models import MINILM, Pretrained
 from judgevet.local.engine.runtime import Floats, encoder
 from judgevet.local.engine.tokens import Tokenize, Tokens
 from judgevet.local.prose import prose
@@ -59,29 +59,34 @@ class _once(Generic[_Value]):
 
 
 class Texts:
-    def __init__(self, texts: Sequence[str]) -> None:
-        self.texts = texts
+    """`states` are what the texts were made from."""
+
+    def __init__(self, texts: Sequence[str], states: Sequence[State] | None = None) -> None:
+        self.texts, self.states = texts, texts if states is None else states
         self.tokens_read = np.zeros(len(texts), int)
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def pick(self, rows: Integers) -> "Texts":
-        return Texts([self.texts[row] for row in rows])
-
-    @_once
-    def entailment_tokens(self) -> list[Tokens]:
-        return encoder(ENTAILMENT).tokenize(self.texts)
+        return Texts([self.texts[row] for row in rows], [self.states[row] for row in rows])
 
     @_once
     def embedding_tokens(self) -> list[Tokens]:
         return encoder(MINILM).tokenize(self.texts)
 
     @_once
-    def _layers(self) -> Floats:
+    def _layers_by_window(self) -> list[Floats]:
         windows = [[[each] for each in split_windows(tokens, _EMBEDDING_WINDOW)] for tokens in self.embedding_tokens]
         self.tokens_read += [len(tokens) for tokens in self.embedding_tokens]
-        return unit(encoder(MINILM).run_pooled(windows))
+        return encoder(MINILM).run_groups(windows)
+
+    @_once
+    def _layers(self) -> Floats:
+        return unit(pooled(self._layers_by_window))
+
+    def window_meanings(self, row: int) -> Floats:
+        return unit(self._layers_by_window[row][:, -1])
 
     @property
     def meanings(self) -> Floats:
@@ -111,6 +116,10 @@ class Texts:
         values = counts * np.where(found, rarity[columns], rarity.max())
         values /= np.sqrt(np.bincount(rows, values**2))[rows]
         return np.searchsorted(rows[found], np.arange(len(self) + 1)), columns[found], values[found]
+
+
+def pooled(groups: Sequence[Floats]) -> Floats:
+    return np.array([group[0] if len(group) == 1 else group.mean(axis=0) for group in groups])
 
 
 def unit(vectors: Floats) -> Floats:

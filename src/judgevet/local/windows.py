@@ -1,4 +1,4 @@
-"""Long states are read in overlapping windows. For a Noul, the user says whether any window or all must say yes."""
+"""Long states are read in overlapping windows. The user says whether any window or all must say yes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypeVar, cast
@@ -11,6 +11,7 @@ Windows = Rule | Mapping[str, Rule] | None
 _Token = TypeVar("_Token")
 
 _CLEAR_GAP = 0.3
+_FEW_LABELS = 4
 
 
 def split_windows(tokens: list[_Token], size: int) -> list[list[_Token]]:
@@ -45,6 +46,36 @@ def settle(name: str, chances: Sequence[float], rule: Rule | None) -> float:
         )
     # The least certain window claims no more than `any` or `all` would.
     return min(chances, key=lambda chance: abs(chance - 0.5))
+
+
+def settle_levels(windows: Sequence[list[float]], rule: Rule | None) -> list[float] | None:
+    """A Score's probabilities: the highest window's for "any", the lowest's for "all". None if they disagree."""
+    if rule is None:
+        return None if _disagree(windows) else _mean(windows)
+    pick = max if rule == "any" else min
+    return pick(windows, key=lambda shares: sum(level * share for level, share in enumerate(shares)))
+
+
+def settle_labels(windows: Sequence[list[float]], rule: Rule | None, default: int | None) -> list[float] | None:
+    """A Choice's probabilities, or None if one window's finding would be lost among the others.
+
+    A long text touches many of a list of topics, and the mean picks the main one. But one insult must not be outvoted
+    by "clean". So disagreement counts among few labels, under a rule, or where the winner is only the `default`.
+    """
+    mean = _mean(windows)
+    one_part_counts = len(mean) <= _FEW_LABELS or rule is not None or mean.index(max(mean)) == default
+    return None if one_part_counts and _disagree(windows) else mean
+
+
+def _disagree(windows: Sequence[list[float]]) -> bool:
+    """Whether some window clearly prefers another outcome to the one that wins overall."""
+    mean = _mean(windows)
+    winner = mean.index(max(mean))
+    return any(max(shares) - shares[winner] >= _CLEAR_GAP for shares in windows)
+
+
+def _mean(windows: Sequence[list[float]]) -> list[float]:
+    return windows[0] if len(windows) == 1 else [sum(column) / len(windows) for column in zip(*windows, strict=True)]
 
 
 def spell(windows: Windows) -> str:

@@ -55,12 +55,10 @@ class Encoder:
         outputs = np.concatenate(map_on_cores(run_one, runs))
         return outputs[np.argsort(np.concatenate(runs))]
 
-    def run_pooled(self, groups: Sequence[Sequence[Sequence[Tokens]]], columns: slice = slice(None)) -> Floats:
-        """The mean output of each group of inputs."""
+    def run_groups(self, groups: Sequence[Sequence[Sequence[Tokens]]], columns: slice = slice(None)) -> list[Floats]:
+        """The outputs of each group of inputs."""
         outputs = self.run([segments for group in groups for segments in group], columns)
-        sizes = np.array([len(group) for group in groups])
-        sums = np.add.reduceat(outputs, np.cumsum(sizes) - sizes)
-        return np.asarray((sums.T / sizes.astype(np.float32)).T)
+        return np.split(outputs, np.cumsum([len(group) for group in groups[:-1]], dtype=int))
 
     def _marked(self, segments: Sequence[Tokens]) -> Tokens:
         sequence = [self.model.start]

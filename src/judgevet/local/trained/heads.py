@@ -4,22 +4,36 @@ import threading
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
-from judgevet.local.engine.runtime import Floats
-from judgevet.local.texts import Integers, Texts, unit
+from judgevet.local.engine.models import ENTAILMENT
+from judgevet.local.engine.runtime import Floats, encoder, token_count
+from judgevet.local.texts import Integers, Texts, pooled, unit
 from judgevet.local.trained.manifest import Recipe
-from judgevet.local.zero_shot.scores import Doubles, pooled_log_odds, readings, softmax
+from judgevet.local.zero_shot.formulas import Doubles
+from judgevet.local.zero_shot.model import pooled_log_odds
+from judgevet.local.zero_shot.premises import quoted_windows
+from judgevet.local.zero_shot.scores import softmax
 from judgevet.questions import Question
 
 _READING_WEIGHT = 5.0
 _NOISE = 0.02
 _NEIGHBOURS = 10
-_FADE = 0.03
-# An unfamiliar text keeps this much of its answer: enough to rank the labels, too little to meet a threshold.
-_TRACE = 0.01
+# An answer goes flat as its text's likeness to the examples falls by this much below the recipe's `familiar`.
+FADE = 0.03
+# With no more than this share of the answer left, the model cannot tell.
+LEAST_TRUST = 0.25
+
+
+class Prediction(NamedTuple):
+    """`shares` has the shape (texts, outcomes)."""
+
+    shares: Doubles
+    unfamiliar: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,17 @@ class Weights:
 
 def kernel(likeness: Floats) -> Floats:
     return np.asarray(np.exp(3 * likeness - 3))
+
+
+def readings(texts: Texts, claim: str) -> Floats:
+    """The entailment model's last hidden state as it weighs `claim` against each text: features to train on."""
+    tokenize = encoder(ENTAILMENT).tokenize
+    [asked] = tokenize([claim])
+    pairs = [
+        [(window, asked) for window in quoted_windows(tokenize, each, len(asked))] for each in tokenize(texts.texts)
+    ]
+    texts.tokens_read += [sum(map(token_count, each)) for each in pairs]
+    return pooled(encoder(ENTAILMENT).run_groups(pairs, slice(1, None)))
 
 
 def reading_kernel(readings: Floats, examples: Floats) -> Floats:
@@ -74,8 +99,7 @@ class Neighbours:
         return self._last[1:]
 
 
-def predict(question: Question, recipe: Recipe, weights: Weights, neighbours: Neighbours) -> Doubles:
-    """Probabilities of shape (texts, outcomes), which go flat as a text gets unlike the examples."""
+def predict(question: Question, recipe: Recipe, weights: Weights, neighbours: Neighbours) -> Prediction:
     texts = neighbours.texts
     closeness, known = neighbours.among(weights.rows)
     if recipe.claim is not None:
@@ -89,8 +113,8 @@ def predict(question: Question, recipe: Recipe, weights: Weights, neighbours: Ne
     scores = np.stack(terms(estimates), axis=-1) @ weights.slopes + weights.bias
     if recipe.zero_shot_weight:
         scores += recipe.zero_shot_weight * pooled_log_odds(texts, question)
-    trust = np.clip(1 + (known[:, None].astype(np.float64) - recipe.familiar) / _FADE, _TRACE, 1)
-    return np.asarray(trust * softmax(scores) + (1 - trust) / scores.shape[1])
+    trust = np.clip(1 + (known[:, None].astype(np.float64) - recipe.familiar) / FADE, 0, 1)
+    return Prediction(trust * softmax(scores) + (1 - trust) / scores.shape[1], trust[:, 0] <= LEAST_TRUST)
 
 
 class _OneBlasThread:

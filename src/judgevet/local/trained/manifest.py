@@ -14,8 +14,8 @@ from judgevet.identity import TRAINED_PREFIX
 
 FORMAT = 1
 MANIFEST_FILE = "model.json"
-# Raise this whenever the weights, graphs, wording or calibration change an answer. Certificates rely on it.
-ANSWERS_VERSION = 1
+# Raise one of these whenever the weights, graphs, wording or calibration change its answers. Certificates rely on it.
+LEARNT_VERSION, ZERO_SHOT_VERSION = 1, 2
 SHORTEST_WINDOW = 16
 
 Method = Literal["embeddings", "embeddings+words", "entailment", "blend", "zero-shot"]
@@ -45,7 +45,9 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     @property
     def id(self) -> str:
-        return TRAINED_PREFIX + fingerprint((ANSWERS_VERSION, self))[:20]
+        uses_zero_shot = any(each.method == "zero-shot" or each.zero_shot_weight for each in self.questions.values())
+        version = [LEARNT_VERSION, ZERO_SHOT_VERSION] if uses_zero_shot else LEARNT_VERSION
+        return TRAINED_PREFIX + fingerprint((version, self))[:20]
 
     @property
     def arrays_file(self) -> str:

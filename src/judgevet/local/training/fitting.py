@@ -12,11 +12,14 @@ from scipy.sparse import csr_array
 
 from judgevet.local.engine.runtime import Floats
 from judgevet.local.texts import Integers, Texts, unit
-from judgevet.local.trained.heads import Weights, familiarity, terms
+from judgevet.local.trained.heads import FADE, LEAST_TRUST, Weights, familiarity, readings, terms
 from judgevet.local.trained.manifest import Method, Recipe
 from judgevet.local.training.ridge import Calibration, Examples, Setting, accuracy, brier, calibrate, solve
-from judgevet.local.zero_shot.claims import SHORTLIST, claims_of, is_taxonomy
-from judgevet.local.zero_shot.scores import Doubles, pooled_log_odds, readings, softmax
+from judgevet.local.zero_shot.formulas import Doubles
+from judgevet.local.zero_shot.model import pooled_log_odds
+from judgevet.local.zero_shot.options import SHORTLIST, is_taxonomy
+from judgevet.local.zero_shot.reading import Reading
+from judgevet.local.zero_shot.scores import softmax
 from judgevet.questions import Noul, Question
 
 FEWEST_EXAMPLES = 10
@@ -28,9 +31,9 @@ _VOCABULARY = 100_000
 _SAMPLE_ROWS = 30, 400
 _SAMPLE_TOKENS = 120_000
 _CLEAR_GAIN = 0.02
-# A text counts as unfamiliar if it is further from the examples than 90% of them are from each other. One that is this
-# alike to them is familiar in any case.
-_STRANGE_SHARE, _SURELY_FAMILIAR = 0.1, 0.65
+# Of the examples, each set against the others, at most these shares would fade and would get "cannot tell".
+_FADING_SHARE, _UNFAMILIAR_SHARE = 0.1, 0.025
+_SURELY_FAMILIAR = 0.65
 _NONE = np.empty(0, np.float32)
 
 
@@ -68,7 +71,8 @@ class Fitting:
         self._question, self._all_texts, self._rows = question, texts, rows
         self._outcomes, self._families, self._labelled = outcomes, families, labelled
         self._texts = texts.pick(rows)
-        self._claim = claims_of(question)[0 if isinstance(question, Noul) else -1]
+        self._reading = Reading("", question)
+        self._claim = self._reading.main_claim
 
     def fit(self, fingerprint: str, *, fast: bool) -> Fit:
         if not self._labelled:
@@ -95,7 +99,7 @@ class Fitting:
         return self._labelled >= FEWEST_EXAMPLES and int((counts >= 2).sum()) >= 2
 
     def _sample(self) -> Integers:
-        claims = min(len(claims_of(self._question)), SHORTLIST)
+        claims = min(len(self._reading.claims), SHORTLIST)
         fewest, most = _SAMPLE_ROWS
         costs = [claims * (len(text) // 4 + 15) for text in self._texts.texts[: min(most, self._labelled)]]
         return np.arange(min(len(costs), max(fewest, int((np.cumsum(costs) <= _SAMPLE_TOKENS).sum()))))
@@ -109,7 +113,8 @@ class Fitting:
         truth = self._outcomes[sample]
         margin = _CLEAR_GAIN + 1 / len(sample)
         untrained = brier(softmax(zero_shot), truth)
-        best = quick if quick.brier(sample) < untrained else None
+        # A question that the zero-shot model would refuse has to be learnt.
+        best = quick if quick.brier(sample) < untrained or self._reading.instructions.unusable else None
         to_beat = min(quick.brier(sample), untrained) - margin
         if to_beat <= 0:
             return best
@@ -159,9 +164,10 @@ class Fitting:
         known = []
         for rows in np.array_split(np.arange(min(self._labelled, _SEARCH_ROWS)), 8):
             likeness = vectors[rows] @ vectors.T
-            likeness[np.arange(len(rows)), rows] = -1
+            likeness[self._families[rows, None] == self._families] = -1
             known.append(familiarity(likeness))
-        return min(float(np.quantile(np.concatenate(known), _STRANGE_SHARE)), _SURELY_FAMILIAR)
+        fading, unfamiliar = np.quantile(np.concatenate(known), [_FADING_SHARE, _UNFAMILIAR_SHARE]).tolist()
+        return max(-1.0, min(fading, unfamiliar + FADE * (1 - LEAST_TRUST), _SURELY_FAMILIAR))
 
     def _weights(self, trial: _Trial) -> Weights:
         words, read = trial.setting.word_weight, trial.examples.readings

@@ -9,7 +9,8 @@ import numpy as np
 from judgevet.datasets.labels import Label
 from judgevet.datasets.rows import Row
 from judgevet.errors import located
-from judgevet.local.engine.models import MINILM
+from judgevet.local.engine.models import ENTAILMENT, MINILM
+from judgevet.local.engine.runtime import encoder
 from judgevet.local.prose import prose
 from judgevet.local.texts import Texts, readable
 from judgevet.local.trained.manifest import SHORTEST_WINDOW, Manifest
@@ -18,14 +19,16 @@ from judgevet.local.trained.seen import seen_arrays
 from judgevet.local.training.fitting import Fit, Fitting
 from judgevet.local.training.reports import RARE, QuestionReport
 from judgevet.local.training.split import Split
-from judgevet.local.zero_shot.claims import option_texts
-from judgevet.local.zero_shot.scores import claim_tokens
+from judgevet.local.zero_shot.options import option_texts
+from judgevet.local.zero_shot.premises import Tokenized
+from judgevet.local.zero_shot.reading import Reading
 from judgevet.questions import Choice, Noul, Question, Questions, question_fingerprint
+from judgevet.state import State
 
 
 def require_readable(rows: list[Row], questions: Questions) -> None:
     for name, question in questions.items():
-        claim_tokens(name, question)
+        Tokenized(Reading(name, question), encoder(ENTAILMENT).tokenize)
     for row in rows:
         with located(row.place):
             readable(row.state, MINILM)
@@ -38,7 +41,9 @@ def learn(
     # A label's own wording counts as one example of it, so that a label with no other can still be chosen.
     wordings = {name: [] if isinstance(each, Noul) else option_texts(each) for name, each in questions.items()}
     states = [prose(row.state) for row in rows]
-    texts = Texts(list(dict.fromkeys([*states, *(text for each in wordings.values() for text in each)])))
+    sources: dict[str, State] = {text: row.state for text, row in zip(states, rows, strict=True)}
+    sources |= {text: text for each in wordings.values() for text in each}
+    texts = Texts(list(sources), list(sources.values()))
     place = {text: index for index, text in enumerate(texts.texts)}
     families = np.arange(len(texts))  # a family goes by the place of its first text
     first_places: dict[str, int] = {}

@@ -12,7 +12,8 @@ from scipy.special import log_softmax
 from judgevet.local.engine.runtime import Floats
 from judgevet.local.texts import Integers
 from judgevet.local.trained.heads import kernel, reading_kernel
-from judgevet.local.zero_shot.scores import Doubles, softmax
+from judgevet.local.zero_shot.formulas import Doubles
+from judgevet.local.zero_shot.scores import softmax
 
 # A solve takes time cubic in its rows. More than this are dealt into parts, whose models are averaged.
 _ROWS_PER_SOLVE = 12_000

@@ -1,10 +1,13 @@
 """Turn English questions into statements, since an entailment model answers "no" to anything put as a question.
 
-There is no parser here, only the shapes that questions take and lists of common words. The one hard step is to find
-where the subject ends, and the model forgives a verb that lands one word off.
+A question differs from its statement only in where the auxiliary verb stands. "Do" is simply dropped. For the others,
+word lists guess where the subject ends. A wrong guess must not decide the answer, so where the guess is open, the
+statement is also given with no auxiliary, as in a headline: "The shipping address missing."
 """
 
 import re
+
+from judgevet.local.zero_shot.sentences import as_sentence, lower_first, pattern, word_set
 
 _BE = {"is", "are", "was", "were", "am"}
 _HAVE = {"has", "have", "had"}
@@ -14,24 +17,20 @@ _AUXILIARIES = _BE | _HAVE | _DO | _MODALS
 _CONTRACTIONS = {"can't": "can", "cannot": "can", "won't": "will"}
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_PRONOUNS = _words(
+_PRONOUNS = word_set(
     "i you he she it we they there something anything everything nothing someone anyone everyone somebody anybody"
 )
-_POINTERS = _words("this that these those")
-_DETERMINERS = _POINTERS | _words("the a an any some all every each no my our your their his her its either both")
-_JOINERS = _words("of in on from for to with at by and or")
-_SUBJECT_NOUNS = _words(
+_POINTERS = word_set("this that these those")
+_DETERMINERS = _POINTERS | word_set("the a an any some all every each no my our your their his her its either both")
+_JOINERS = word_set("of in on from for to with at by and or")
+_SUBJECT_NOUNS = word_set(
     """account answer article call caller change claim client code command comment commit content conversation customer
     description diff document draft email entry error event example file function input invoice issue item line log
     message note order output paragraph passage patch patient payment person plan post pr product prompt query question
     record reply report request response result review sentence sms statement story summary task text thread ticket
     title transaction transcript tweet user"""
 )
-_VERBS = _words(
+_VERBS = word_set(
     """accept accuse acknowledge add address admit advertise affect agree allow answer apologise apologize appear apply
     approve ask attack attempt avoid be become believe belong block break bring call cancel cause change cite claim come
     compare complain comply concern confirm consider constitute contain contradict convey count cover criticise
@@ -44,67 +43,89 @@ _VERBS = _words(
     run satisfy say see seek seem send share show solve sound specify start state stay stop succeed suggest support take
     talk tell thank think threaten touch try understand use violate want warrant wish work write"""
 )
-_PARTICIPLES = _words(
+_PARTICIPLES = word_set(
     "been broken chosen done found given gone got had kept known left lost made met paid put said seen sent set shown "
     "sold spent spoken stolen taken told written"
 )
-_ADVERBS = _words("not never ever already still also just too very more less so often always yet only")
-_ADJECTIVES = _words(
+_ADVERBS = word_set("not never ever already still also just too very more less so often always yet only")
+_ADJECTIVES = word_set(
     """able angry appropriate available aware bad clear complete correct due eligible fair false fit free good happy
     high legal long low new old open polite positive negative present ready relevant right rude safe short similar
     sure true unable unclear unhappy unsafe upset urgent valid worth wrong about against out over under within"""
 )
 _ADJECTIVE_ENDING = re.compile(r"\w{3,}(ful|less|ous|ive|ible|able|istent|iant)")
 _AFFIRMATIVES = {"any": "some", "anything": "something", "anyone": "someone", "anybody": "somebody"}
-_WHETHER = re.compile(
-    r"(?:(?:please )?(?:(?:can|could) you )?(?:determine|decide|check|assess|evaluate|judge|say|tell(?: me)?|indicate"
-    r"|identify|detect|classify|verify|state|flag|(?:answer |return |say )?(?:yes|true)(?: only)?) (?:whether|if|when)"
-    r"|whether|is it (?:true|the case) that|(?:do you think|would you say)(?: that)?|(?:true or false|yes or no):)"
-    r"(?: or not)? (.+)",
-    re.IGNORECASE,
+_WHETHER = pattern(
+    r"(?:(?:please |your (?:task|job) is to |(?:can|could) you |(?:read|review|look at) .{1,40} and )?"
+    r"(?:determine|decide|check|assess|evaluate|judge|say|tell(?: me| us)?|indicate|identify|detect|classify|verify"
+    r"|state|confirm|see|consider|think about|(?:flag|mark|alert)(?: it| this)?) (?:whether|if|when|that)"
+    r"|(?:flag|find|identify|detect) (?:any )?\w+(?: \w+)? (?:where|in which)"
+    r"|(?:how likely is it|(?:what is )?(?:the )?(?:probability|likelihood|chance)) that"
+    r"|whether|is it (?:true|the case) that|(?:do you think|would you say)(?: that)?"
+    r"|(?:true or false|yes or no|yes/no|question|q):)(?: or not)? (.+)"
 )
-_SENTENCE_END = re.compile(r"(?<=[?!.])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)(?<!etc\.)\s+|\n+")
+_FLAG_THOSE = re.compile(r"(?:flag|find|identify|detect) (?:any )?\w+(?: \w+)? (?:that|which) (.+)", re.IGNORECASE)
+_ANSWER_HINT = re.compile(r"(?:,? or not| ?\((?:yes|y|true) ?(?:/|or) ?(?:no|n|false)\)|,? yes or no)$", re.IGNORECASE)
 
 
-def sentences(text: str) -> list[str]:
-    return [" ".join(part.split()) for part in _SENTENCE_END.split(text.replace("\u2019", "'")) if part.strip()]
-
-
-def as_statement(question: str) -> str | None:
-    """The claim that a "yes" makes, or None if the sentence does not ask for a yes or a no."""
-    body = question.rstrip("?.! ")
+def as_statements(question: str) -> list[str]:
+    """Wordings of the claim that a "yes" makes, the likeliest first. Empty unless it asks for a yes or a no."""
+    body = _ANSWER_HINT.sub("", question.rstrip("?.! "))
     if tagged := re.fullmatch(r"(.+), (?:right|correct|\w+n't \w+)", body):
-        return as_sentence(tagged[1])
+        return [as_sentence(tagged[1])]
     if asked := _WHETHER.fullmatch(body):
-        return as_statement(asked[1]) or as_sentence(asked[1].removesuffix(" or not"))
+        return as_statements(asked[1]) or [as_sentence(asked[1])]
+    if those := _FLAG_THOSE.fullmatch(body):
+        return [as_sentence(f"The text {those[1]}")]
     # An opening clause stays in front: "According to the customer, is ...".
     for start in (0, *(pause.end() for pause in re.finditer("[,:;] ", body))):
-        words = body[start:].removesuffix(" or not").split()
-        if len(words) > 2 and _auxiliary(words[0]) and (start == 0 or question.endswith("?")):
-            return as_sentence(body[:start] + _uninvert(words))
-    return None
+        words = body[start:].split()
+        if len(words) > 2 and _auxiliary(words[0]) and (question.endswith("?") or not (start or _commands(words))):
+            wordings = (_uninvert(words, headline) for headline in (False, True))
+            return list(dict.fromkeys(as_sentence(body[:start] + wording) for wording in wordings))
+    return []
 
 
-def as_sentence(text: str) -> str:
-    text = text.rstrip("?.! ")
-    return f"{text[:1].upper()}{text[1:]}."
+def opens_question(text: str) -> bool:
+    words = text.split()
+    return bool(_auxiliary(words[0])) and not _commands(words)
+
+
+def _commands(words: list[str]) -> bool:
+    return words[0].lower() == "don't" or " ".join(words[:2]).lower() == "do not"
+
+
+def is_clause(phrase: str) -> bool:
+    """Whether the phrase has a subject and a verb of its own."""
+    words = [word.lower() for word in phrase.split()]
+    for at, word in enumerate(words[1:6], 1):
+        if word in ("that", "which", "who", "what", "where", "whose"):
+            return False
+        after_subject = words[at - 1] not in _DETERMINERS | _JOINERS
+        if _auxiliary(word) or (after_subject and (_is_present_verb(word) or words[0] in _PRONOUNS)):
+            return True
+    return False
+
+
+def lacks_subject(phrase: str) -> bool:
+    first, second, *_ = [*phrase.lower().split(), "", ""]
+    return first in _AUXILIARIES or (_is_present_verb(first) and second not in _JOINERS | {""})
+
+
+def opens_phrase(word: str) -> str | None:
+    """The kind of phrase that the word surely starts, if any."""
+    if word in _DETERMINERS | _PRONOUNS:
+        return "noun"
+    return "verb" if (word in _VERBS or _is_present_verb(word)) and word not in _SUBJECT_NOUNS else None
 
 
 def as_claim(phrase: str, frame: str) -> str:
     """A description as a sentence: itself if it is one, with a subject if it lacks one, else within `frame`."""
-    words = [word.lower() for word in phrase.split()] or [""]
-    if words[0] == "any" and phrase.endswith("?"):
+    if phrase.lower().startswith("any ") and phrase.endswith("?"):
         return as_sentence(f"This text contains{phrase[3:]}")
-    if words[0] in _AUXILIARIES or (len(words) > 1 and _is_present_verb(words[0]) and words[1] not in _JOINERS):
-        return as_sentence(f"This text {_lower_first(phrase)}")
-    has_verb = any(_auxiliary(word) or _is_present_verb(word) for word in words[1:5])
-    if has_verb and not {"that", "which", "who", "what"} & set(words[1:5]):
-        return as_sentence(phrase)
-    return as_sentence(frame.replace("{}", _lower_first(phrase)))
-
-
-def _lower_first(phrase: str) -> str:
-    return phrase if phrase[1:2].isupper() else phrase[:1].lower() + phrase[1:]
+    if lacks_subject(phrase):
+        return as_sentence(f"This text {lower_first(phrase)}")
+    return as_sentence(phrase if is_clause(phrase) else frame.replace("{}", lower_first(phrase)))
 
 
 def _is_present_verb(word: str) -> bool:
@@ -116,22 +137,29 @@ def _auxiliary(word: str) -> str | None:
     return plain if plain in _AUXILIARIES else None
 
 
-def _uninvert(words: list[str]) -> str:
+def _uninvert(words: list[str], headline: bool) -> str:
     # "Is it X, or does it Y?" holds two questions.
     for at in range(3, len(words) - 3):
         if words[at] in ("or", "and") and _auxiliary(words[at + 1]) and words[at + 2] in _PRONOUNS | _DETERMINERS:
-            return f"{_uninvert(words[:at])} {words[at]} {_uninvert(words[at + 1 :])}"
-    verb, rest = words[0].lower(), words[1:]
+            return f"{_uninvert(words[:at], headline)} {words[at]} {_uninvert(words[at + 1 :], headline)}"
+    # "Isn't it rude?" asks what "Is it rude?" does.
+    verb, rest = _auxiliary(words[0]) or "", words[1:]
     lowered = [word.lower().strip(",") for word in rest]
-    end = _subject_length(_auxiliary(verb) or "", lowered)
-    if not ({"not", "never", "no", "without", "free"} & set(lowered) or verb not in _AUXILIARIES):
+    end = _subject_length(verb, lowered)
+    if not {"not", "never", "no", "without", "free"} & set(lowered):
         rest = [_AFFIRMATIVES.get(word, word) for word in rest]
-    subject, predicate = rest[:end], rest[end:]
-    if verb == "does" and lowered[end] in _VERBS and not {"or", "and"} & set(lowered[end + 1 : end + 2]):
-        return " ".join([*subject, _third_person(predicate[0]), *predicate[1:]])
-    if verb == "do" and lowered[end] != "not":
+    if verb in _DO and "not" not in lowered[: end + 1]:
+        while end < len(rest) - 1 and _is_adverb(lowered[end]):
+            end += 1
+        is_verb = lowered[end] in _VERBS or (lowered[0] in _PRONOUNS and lowered[end].isalpha())
+        is_main_verb = is_verb and not {"to", "that", "or", "and"} & set(lowered[1:end])
+        if verb == "does" and is_main_verb and not {"or", "and"} & set(lowered[end + 1 : end + 2]):
+            rest[end] = _third_person(rest[end])
         return " ".join(rest)
-    return " ".join([*subject, verb, *predicate])
+    is_plain = lowered[0] in _PRONOUNS or len(rest) == 2 or (end <= 2 and lowered[end - 1] in _SUBJECT_NOUNS)
+    if headline and verb in _BE | _HAVE and not is_plain:
+        return " ".join(rest)
+    return " ".join([*rest[:end], verb, *rest[end:]])
 
 
 def _subject_length(auxiliary: str, words: list[str]) -> int:
@@ -154,12 +182,12 @@ def _subject_length(auxiliary: str, words: list[str]) -> int:
 def _is_subject_noun(words: list[str], at: int) -> bool:
     """Whether a word that may be a noun or a verb is the noun: "this request mention" against "this request a"."""
     following = words[at + 1] if at + 1 < len(words) else "a"
-    return words[at] in _SUBJECT_NOUNS and (words[at] not in _VERBS or following in _VERBS | _ADVERBS)
+    return words[at] in _SUBJECT_NOUNS and (words[at] not in _VERBS or following in _VERBS or _is_adverb(following))
 
 
 def _opens_predicate(auxiliary: str, words: list[str], at: int) -> bool:
     word = words[at]
-    if word in _ADVERBS or (word.endswith("ly") and word not in _VERBS | _SUBJECT_NOUNS):
+    if _is_adverb(word):
         return True
     if auxiliary in _DO | _MODALS:
         return word in _VERBS and not _is_subject_noun(words, at)
@@ -168,6 +196,10 @@ def _opens_predicate(auxiliary: str, words: list[str], at: int) -> bool:
     return auxiliary in _BE and (
         word in _DETERMINERS | _ADJECTIVES or word.endswith("ing") or bool(_ADJECTIVE_ENDING.fullmatch(word))
     )
+
+
+def _is_adverb(word: str) -> bool:
+    return word in _ADVERBS or (word.endswith("ly") and word not in _VERBS | _SUBJECT_NOUNS)
 
 
 def _third_person(verb: str) -> str:

@@ -1,63 +1,60 @@
-"""Answers with no training: each question becomes claims, and the entailment model weighs them against the state."""
+"""Carry out plans: weigh their claims, and turn what the model says into calibrated log-odds."""
 
-from dataclasses import dataclass
+import itertools
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from judgevet.local.engine.models import ENTAILMENT
+from judgevet import reasons
+from judgevet.local.engine.models import Pretrained
 from judgevet.local.engine.runtime import Floats, encoder, token_count
-from judgevet.local.engine.tokens import Tokenize, Tokens
+from judgevet.local.engine.tokens import Tokens
 from judgevet.local.texts import Texts
-from judgevet.local.windows import split_windows
-from judgevet.local.zero_shot.claim_limits import checked_claims, tokenized_claims
-from judgevet.local.zero_shot.claims import SHORTLIST, is_catch_all, is_taxonomy, noul_claims, option_texts
-from judgevet.questions import Choice, Noul, Question, Questions, Score
+from judgevet.local.zero_shot.calibration import CALIBRATIONS
+from judgevet.local.zero_shot.formulas import Doubles, Formula, claims_in, evaluate
+from judgevet.local.zero_shot.premises import SHORT_TEXT, Tokenized
+from judgevet.local.zero_shot.reading import Plan
+from judgevet.questions import Score
 
-Doubles = NDArray[np.float64]
+Pair = tuple[Tokens, Tokens]
 
-_MODEL_TOKENS = 512
-# A Noul often turns on one sentence, which the model overlooks in a full window.
-_NOUL_WINDOW = 128
-# The model leans towards "no": its log-odds are even well below 0.
-# benchmarks/local_calibration.py fits these two on training splits.
-NOUL_SLOPE, EVEN_ODDS = 0.47, -3.3
-_CLAIM_WEIGHT, _LIKENESS_WEIGHT = 0.3, 9.0
+# The first labels are weighed together, as many as fit in this many tokens. With this few, all are.
+_FIRST_TOKENS, _FEW_LABELS = 256, 4
 
 
-@dataclass
-class _Plan:
-    """The claims to weigh for one question, and which of them to weigh for each text."""
+class Scores(NamedTuple):
+    """`log_odds` has shape (windows, outcomes); a Noul's outcomes are no and yes. `default` wins on unrelated text."""
 
-    claims: list[Tokens]
-    chosen: NDArray[np.intp]
-    likeness: Doubles | None = None
-
-
-def log_odds(texts: Texts, questions: Questions) -> dict[str, list[Doubles]]:
-    """By question, then by text: calibrated log-odds of shape (windows, outcomes). A Noul's outcomes are no, yes."""
-    plans = {name: _plan(texts, question, claim_tokens(name, question)) for name, question in questions.items()}
-    pairs: list[tuple[Tokens, Tokens]] = []
-    spans: dict[str, list[slice]] = {name: [] for name in plans}
-    for name, plan in plans.items():
-        longest = max(map(len, plan.claims))
-        for row, (tokens, chosen) in enumerate(zip(texts.entailment_tokens, plan.chosen, strict=True)):
-            windows = premises(encoder(ENTAILMENT).tokenize, tokens, longest, questions[name])
-            asked = [(window, plan.claims[claim]) for window in windows for claim in chosen]
-            spans[name].append(slice(len(pairs), len(pairs) + len(asked)))
-            pairs += asked
-            texts.tokens_read[row] += sum(map(token_count, asked))
-    entailed = encoder(ENTAILMENT).run(pairs, slice(1)).astype(np.float64)
-    return {
-        name: _calibrate(question, plans[name], [entailed[span] for span in spans[name]])
-        for name, question in questions.items()
-    }
+    log_odds: Doubles
+    default: int | None = None
+    cannot_tell: str | None = None
 
 
-def pooled_log_odds(texts: Texts, question: Question) -> Doubles:
-    """Log-odds of shape (texts, outcomes), averaged over each text's windows."""
-    return np.array([each.mean(axis=0) for each in log_odds(texts, {"": question})[""]])
+# Yields the pairs that it needs, is sent their log-odds of entailment, and may then ask for more.
+_Weighing = Generator[list[Pair], Doubles, Scores]
+
+
+def score(model: Pretrained, plans: Sequence[tuple[Tokenized, Plan]]) -> tuple[list[Scores], list[int]]:
+    """The scores of each plan, and the tokens read for it. What the plans ask for in one round is run together."""
+    texts = Texts(list(dict.fromkeys(plan.premise for _, plan in plans)))
+    places = {text: place for place, text in enumerate(texts.texts)}
+    tokens = dict(zip(texts.texts, encoder(model).tokenize(texts.texts), strict=True))
+    scorers = {asked: _Scorer(model, asked) for asked in {asked for asked, _ in plans}}
+    weighings = [scorers[asked].weigh(plan, tokens[plan.premise], texts, places[plan.premise]) for asked, plan in plans]
+    waiting = {index: next(weighing) for index, weighing in enumerate(weighings)}
+    results, read = {}, [0] * len(plans)
+    while waiting:
+        entailed = iter(_entailed(model, [pair for pairs in waiting.values() for pair in pairs]))
+        for index, pairs in list(waiting.items()):
+            read[index] += sum(map(token_count, pairs))
+            try:
+                waiting[index] = weighings[index].send(np.fromiter(itertools.islice(entailed, len(pairs)), float))
+            except StopIteration as done:
+                results[index] = done.value
+                del waiting[index]
+    return [results[index] for index in range(len(plans))], read
 
 
 def softmax(scores: Doubles) -> Doubles:
@@ -65,72 +62,132 @@ def softmax(scores: Doubles) -> Doubles:
     return np.asarray(raised / raised.sum(axis=-1, keepdims=True))
 
 
-def readings(texts: Texts, claim: str) -> Floats:
-    """The entailment model's last hidden state as it weighs `claim` against each text: features to train on."""
-    tokenize = encoder(ENTAILMENT).tokenize
-    [asked] = tokenize([claim])
-    pairs = [[(window, asked) for window in premises(tokenize, each, len(asked))] for each in texts.entailment_tokens]
-    texts.tokens_read += [sum(map(token_count, each)) for each in pairs]
-    return encoder(ENTAILMENT).run_pooled(pairs, slice(1, None))
+class _Scorer:
+    def __init__(self, model: Pretrained, asked: Tokenized) -> None:
+        self._model, self._asked, self._reading = model, asked, asked.reading
+        self._constants = CALIBRATIONS[model]
+        self._leanings = self._leanings_of_claims()
+
+    def weigh(self, plan: Plan, tokens: Tokens, texts: Texts, place: int) -> _Weighing:
+        if plan.comparison is not None:
+            return self._compare(plan, tokens)
+        windows = self._asked.windows(tokens)
+        if not self._reading.options:
+            return self._noul(self._asked.formula_for(tokens), windows)
+        options = _embedded(tuple(option.text for option in self._reading.options))
+        # Unlike a BLAS product, einsum sums each row in the same order whatever rows come with it.
+        if len(windows) == 1:
+            return self._options(windows, np.einsum("d,od->o", texts.meanings[place], options)[None].astype(float))
+        likeness = np.einsum("wd,od->wo", texts.window_meanings(place), options).astype(float)
+        # The two models cut a text at slightly different places, so a window takes the better of two that overlap it.
+        at = np.linspace(0, len(likeness) - 1, len(windows))
+        return self._options(windows, np.maximum(likeness[np.floor(at).astype(int)], likeness[np.ceil(at).astype(int)]))
+
+    def _leanings_of_claims(self) -> Mapping[str, float]:
+        """How much more than usual the model believes each claim of texts that say nothing about it."""
+        asked = self._asked
+        if not asked.unrelated:
+            return dict.fromkeys(asked.claims, 0.0)
+        means = _mean_entailed(self._model, _frozen(asked.unrelated), _frozen(asked.claims.values()))
+        return dict(zip(asked.claims, means - self._constants.usual_when_unrelated, strict=True))
+
+    def _noul(self, formula: Formula, windows: list[Tokens]) -> _Weighing:
+        constants, claims = self._constants, list(dict.fromkeys(claims_in(formula)))
+        entailed = yield [(window, self._asked.claims[claim]) for claim in claims for window in windows]
+        support = {
+            claim: row - constants.noul_doubt * max(0, self._leanings[claim]) - constants.even_odds
+            for claim, row in zip(claims, entailed.reshape(len(claims), -1), strict=True)
+        }
+        return _yes_or_no(constants.noul_slope * evaluate(formula, support))
+
+    def _compare(self, plan: Plan, tokens: Tokens) -> _Weighing:
+        """Each sentence needs the support of some window of the source."""
+        assert plan.comparison is not None
+        weakest = []
+        for windows, claims in self._asked.checks(plan, tokens):
+            entailed = yield [(window, claim) for claim in claims for window in windows]
+            weakest.append(entailed.reshape(len(claims), -1).max(axis=1).min())
+        support = self._constants.comparison_slope * (np.mean(weakest, keepdims=True) - self._constants.comparison_even)
+        if plan.comparison.relation == "contradicts":
+            # What is supported is not contradicted. What is not may be contradicted, or just be about something else.
+            if support[0] < 0:
+                return Scores(np.zeros((1, 2)), cannot_tell=reasons.COMPARISON)
+            support = -support
+        return _yes_or_no(-support if plan.comparison.denied else support)
+
+    def _options(self, windows: list[Tokens], likeness: Doubles) -> _Weighing:
+        constants, options = self._constants, self._reading.options
+        is_score = isinstance(self._reading.question, Score)
+        weights = constants.score if is_score else constants.choice if self._asked.unrelated else constants.taxonomy
+        head_start, first = weights.likeness * likeness, len(options)
+        if not is_score and len(options) > _FEW_LABELS:
+            # The longer a text is, the more topics the entailment model finds in it, and the more its gist says.
+            head_start *= np.clip(len(windows[0]) / SHORT_TEXT, 1, 2)
+            first = max(1, _FIRST_TOKENS // (len(windows[0]) + self._asked.longest))
+        entailed, leanings = yield from self._weigh_options(windows, head_start, first)
+        support = entailed - weights.doubt * leanings - constants.even_odds
+        scores = np.nan_to_num(support, nan=constants.unweighed) + head_start
+        # A fallback holds where nothing else does: it gets even odds, and the usual likeness of the options.
+        floor = np.sort(head_start).mean(axis=1, keepdims=True)
+        scores = np.where([option.fallback for option in options], np.fmax(support + head_start, floor), scores)
+        believed = [max((self._leanings[claim] for claim in option.claims), default=np.inf) for option in options]
+        return Scores(weights.slope * scores, int(np.argmax(believed)))
+
+    def _weigh_options(
+        self, windows: list[Tokens], head_start: Doubles, first: int
+    ) -> Generator[list[Pair], Doubles, tuple[Doubles, Doubles]]:
+        """By window and option, its best claim's log-odds (NaN if it was not weighed) and that claim's leaning.
+
+        After the `first` few, options are weighed one by one, until the next could not win even if it were backed.
+        """
+        options = self._reading.options
+        entailed, leanings = np.full(head_start.shape, np.nan), np.zeros(head_start.shape)
+        most = self._asked.most_options(len(windows))
+        queues = {window: self._by_likeness(row)[:most] for window, row in enumerate(head_start)}
+        turn = [(window, option) for window, queue in queues.items() for option in queue[:first]]
+        for position in itertools.count(first):
+            asked = [(window, option, claim) for window, option in turn for claim in options[option].claims]
+            values = yield [(windows[window], self._asked.claims[claim]) for window, _, claim in asked]
+            for (window, option, claim), value in zip(asked, values, strict=True):
+                if not value <= entailed[window, option]:
+                    entailed[window, option], leanings[window, option] = value, self._leanings[claim]
+            to_beat = np.nan_to_num(entailed + head_start, nan=-np.inf).max(axis=1) - self._constants.backed
+            queues = {
+                window: queue
+                for window, queue in queues.items()
+                if position < len(queue) and head_start[window, queue[position]] > to_beat[window]
+            }
+            if not (turn := [(window, queue[position]) for window, queue in queues.items()]):
+                break
+        return entailed, leanings
+
+    def _by_likeness(self, likeness: Doubles) -> list[int]:
+        options = self._reading.options
+        weighable = [index for index, option in enumerate(options) if option.claims]
+        return sorted(weighable, key=lambda index: (-likeness[index], options[index].name))
 
 
-def premises(tokenize: Tokenize, tokens: Tokens, claim_length: int, question: Question | None = None) -> list[Tokens]:
-    """The state's windows. In quotation marks, the model takes a claim to be about the text itself."""
-    opening, closing = ([], []) if question and is_taxonomy(question) else _quotation(tokenize)
-    room = _MODEL_TOKENS - token_count([opening + closing, []]) - claim_length
-    size = _NOUL_WINDOW if len(tokens) > room and isinstance(question, Noul) else room
-    return [opening + window + closing for window in split_windows(tokens, size)]
+def _yes_or_no(log_odds: Doubles) -> Scores:
+    return Scores(np.stack([np.zeros(len(log_odds)), log_odds], axis=1))
 
 
-@lru_cache(1)
-def _quotation(tokenize: Tokenize) -> list[Tokens]:
-    return tokenize(['Message: "', '"'])
+def _entailed(model: Pretrained, pairs: Sequence[Sequence[Tokens]]) -> Doubles:
+    return encoder(model).run(pairs, slice(1))[:, 0].astype(np.float64) if pairs else np.empty(0)
 
 
-def claim_tokens(name: str, question: Question) -> list[Tokens]:
-    return tokenized_claims(name, checked_claims(name, question), encoder(ENTAILMENT).tokenize)
+_Frozen = tuple[tuple[int, ...], ...]
 
 
-def _plan(texts: Texts, question: Question, tokens: list[Tokens]) -> _Plan:
-    if not isinstance(question, Choice):
-        return _Plan(tokens, np.tile(np.arange(len(tokens)), (len(texts), 1)))
-    options = option_texts(question)
-    # Unlike a BLAS product, einsum sums each row in the same order whatever rows come with it.
-    likeness = np.einsum("td,od->to", texts.meanings, _embedded(tuple(options))).astype(np.float64)
-    ties = np.broadcast_to(np.argsort(np.argsort(list(question.criteria))), likeness.shape)
-    return _Plan(tokens, np.lexsort((ties, -likeness))[:, :SHORTLIST], likeness)
+def _frozen(sequences: Iterable[Tokens]) -> _Frozen:
+    return tuple(map(tuple, sequences))
+
+
+@lru_cache(256)
+def _mean_entailed(model: Pretrained, premises: _Frozen, claims: _Frozen) -> Doubles:
+    pairs = [(list(premise), list(claim)) for claim in claims for premise in premises]
+    return np.asarray(_entailed(model, pairs).reshape(len(claims), len(premises)).mean(axis=1))
 
 
 @lru_cache(64)
 def _embedded(options: tuple[str, ...]) -> Floats:
     return Texts(options).meanings
-
-
-def _calibrate(question: Question, plan: _Plan, entailed: list[Doubles]) -> list[Doubles]:
-    by_window = [each.reshape(-1, plan.chosen.shape[1]) for each in entailed]
-    if isinstance(question, Noul):
-        bounds = np.cumsum([len(side) for side in noul_claims(question)[:-1]])
-        return [_noul(*np.split(each - EVEN_ODDS, bounds, axis=1)) for each in by_window]
-    if isinstance(question, Score):
-        return [_CLAIM_WEIGHT * each for each in by_window]
-    assert plan.likeness is not None
-    catch_all = np.array([is_catch_all(label) for label in question.criteria])
-    return [_choice(*row, catch_all) for row in zip(by_window, plan.chosen, plan.likeness, strict=True)]
-
-
-def _noul(stated: Doubles, yes: Doubles, no: Doubles) -> Doubles:
-    """The statement and the best description of yes are averaged. A description of no counts only where it holds."""
-    affirming = [side.max(axis=1) for side in (stated, yes) if side.size]
-    support = np.mean(affirming, axis=0) - no.max(axis=1, initial=0) if affirming else -no.max(axis=1)
-    return np.stack([np.zeros(len(support)), NOUL_SLOPE * support], axis=1)
-
-
-def _choice(entailed: Doubles, chosen: NDArray[np.intp], likeness: Doubles, catch_all: NDArray[np.bool_]) -> Doubles:
-    # A label off the shortlist is taken to be as little entailed as the worst on it.
-    support = np.repeat(entailed.min(axis=1, keepdims=True), len(likeness), axis=1)
-    support[:, chosen] = entailed
-    scores: Doubles = _CLAIM_WEIGHT * support + _LIKENESS_WEIGHT * likeness
-    # "Other" says little to entail, so it gets at least even odds and the labels' usual likeness.
-    floor = _CLAIM_WEIGHT * EVEN_ODDS + _LIKENESS_WEIGHT * np.sort(likeness).mean()
-    scores[:, catch_all] = np.maximum(scores[:, catch_all], floor)
-    return scores

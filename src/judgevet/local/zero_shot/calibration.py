@@ -1,0 +1,38 @@
+"""The constants that turn each entailment model's log-odds into probabilities.
+
+benchmarks/local_calibration.py fits the slopes and even odds, on training splits and on questions kept for that.
+"""
+
+from typing import NamedTuple
+
+from judgevet.local.engine.models import ENTAILMENT, LARGE_ENTAILMENT
+
+
+class OptionWeights(NamedTuple):
+    """`doubt` is the share of a claim's belief on unrelated texts that is taken off. `likeness` weighs embeddings."""
+
+    slope: float
+    doubt: float
+    likeness: float
+
+
+class Calibration(NamedTuple):
+    """The model leans towards "no", so its log-odds are even well below 0."""
+
+    even_odds: float
+    noul_slope: float
+    comparison_even: float
+    comparison_slope: float
+    usual_when_unrelated: float = -6.0
+    noul_doubt: float = 0.3
+    choice: OptionWeights = OptionWeights(0.4, 0.75, 20)
+    taxonomy: OptionWeights = OptionWeights(0.3, 0, 30)
+    score: OptionWeights = OptionWeights(0.4, 0.75, 15)
+    backed: float = 1.0  # the log-odds that an option is given credit for, in deciding whether to weigh it
+    unweighed: float = -2.0  # how far below even odds it counts, if it is not
+
+
+CALIBRATIONS = {
+    ENTAILMENT: Calibration(even_odds=-3.8, noul_slope=0.6, comparison_even=-0.8, comparison_slope=0.42),
+    LARGE_ENTAILMENT: Calibration(even_odds=-3.3, noul_slope=0.47, comparison_even=0, comparison_slope=0.4),
+}

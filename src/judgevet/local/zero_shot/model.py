@@ -1,0 +1,46 @@
+"""The zero-shot model: questions and states in; log-odds, or the reason why there are none, out."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from judgevet import reasons
+from judgevet.local.engine.models import ENTAILMENT, Pretrained
+from judgevet.local.engine.runtime import encoder
+from judgevet.local.texts import Texts
+from judgevet.local.zero_shot.formulas import Doubles
+from judgevet.local.zero_shot.grounds import Grounds
+from judgevet.local.zero_shot.premises import Tokenized
+from judgevet.local.zero_shot.reading import Plan, Reading
+from judgevet.local.zero_shot.scores import Scores, score
+from judgevet.questions import Question
+
+
+def zero_shot(
+    model: Pretrained, texts: Texts, readings: Mapping[str, Reading], *, check_grounds: bool = True
+) -> dict[str, list[Scores]]:
+    """By question, then by text."""
+    tokenize = encoder(model).tokenize
+    grounds = Grounds(tokenize)
+    results: dict[tuple[str, int], Scores] = {}
+    plans: dict[tuple[str, int], tuple[Tokenized, Plan]] = {}
+    for name, reading in readings.items():
+        asked = Tokenized(reading, tokenize)
+        foreign = reasons.LANGUAGE if check_grounds and grounds.is_foreign(reading.asked) else None
+        for row, state in enumerate(texts.states):
+            plan = reading.plan(state)
+            reason = foreign or plan.cannot_tell or (check_grounds and grounds.missing(plan.read, reading.asked))
+            if reason:
+                results[name, row] = Scores(np.zeros((1, len(reading.options) or 2)), cannot_tell=reason)
+            else:
+                plans[name, row] = asked, plan
+    for (name, row), scores, tokens in zip(plans, *score(model, list(plans.values())), strict=True):
+        results[name, row] = scores
+        texts.tokens_read[row] += tokens
+    return {name: [results[name, row] for row in range(len(texts))] for name in readings}
+
+
+def pooled_log_odds(texts: Texts, question: Question) -> Doubles:
+    """Of shape (texts, outcomes), averaged over windows. No text is turned down: labels show what it is worth."""
+    by_text = zero_shot(ENTAILMENT, texts, {"": Reading("", question)}, check_grounds=False)[""]
+    return np.array([each.log_odds.mean(axis=0) for each in by_text])

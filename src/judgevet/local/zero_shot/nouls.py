@@ -1,0 +1,123 @@
+"""A yes/no question as a formula over claims."""
+
+import re
+from collections.abc import Iterator
+
+from judgevet.local.zero_shot.formulas import Formula, combine
+from judgevet.local.zero_shot.grammar import as_claim, as_statements, is_clause, lacks_subject, opens_phrase
+from judgevet.local.zero_shot.instructions import Instructions, Role, parts
+from judgevet.local.zero_shot.sentences import as_sentence, lower_first, pattern
+from judgevet.questions import Noul
+
+ABOUT = "This text is about {}"
+_MOST_ALTERNATIVES = 8
+
+# The model finds what a text shows, not what it lacks. So "free of X" is weighed as "contains X", and turned round.
+_SUBJECT = r"((?:(?!that |or |and |says |if |who )[\w'`-]+ ){1,5}?)"
+_TEXT = r"((?:it|this|(?:the|this) (?:\w+ )?(?:text|message|reply|response|answer|comment|post|review|email|tone)) )"
+_SAYING = (
+    r"((?:\w+ly )?(?:acknowledge|address|apologi[sz]e|ask|cite|contain|describe|disclose|discuss|explain|express|give"
+    r"|greet|includ|list|mention|name|offer|promise|provide|quote|refer|reveal|say|specify|state|thank|us)\w*\b.*)"
+)
+_ADVERB = r"(?:(?!reply )\w+ly )?"
+_HOLDS = r"(?:contain|include|mention|give|use|make|cite|show)s?"
+_DOES_NOT = r"(?:(?:fail|neglect|forget)(?:s|ed)? to|(?:does|do|did) ?n[o']t|never)"
+_ABSENCES = [
+    (pattern(form), presence)
+    for form, presence in (
+        (rf"{_SUBJECT}(?:is |are |was |were )?{_ADVERB}(?:free|devoid) (?:of|from) (.+)", r"\1contains \2"),
+        (rf"{_SUBJECT}{_ADVERB}{_DOES_NOT} {_SAYING}", r"\1\2"),
+        (rf"{_SUBJECT}{_ADVERB}(?:avoid(?:s|ed)?|refrains? from) (\w+ing .+)", r"\1is \2"),
+        (rf"{_SUBJECT}{_ADVERB}(?:avoids?|lacks?|omits?|leaves? out|is missing(?= an? | the )) (.+)", r"\1contains \2"),
+        (rf"{_SUBJECT}({_HOLDS}) no (.+)", r"\1\2 \3"),
+        (rf"{_SUBJECT}({_HOLDS}) neither (.+) nor (.+)", r"\1\2 \3 or \4"),
+        (rf"{_TEXT}(is) not (.+)", r"\1\2 \3"),
+        (rf"{_TEXT}(?:is )?(?:written )?without (.+)", r"\1contains \2"),
+        (r"there (is|are) no (.+)", r"there \1 \2"),
+        (r"no (.+ (?:is|are) (?:cited|mentioned|given|included|stated|present|provided|used).*)", r"some \1"),
+        (r"(.+) (is|are) (?:missing|absent|omitted) from (the .+)", r"\1 \2 in \3"),
+    )
+]
+_REST = pattern(r"\b(?:(?:any|every|some)thing else|any other|otherwise|no such)\b")  # says only that it is no yes
+_BRACKETS = re.compile(r" ?\([^()]*\)")
+
+
+def noul_formula(question: Noul, instructions: Instructions) -> Formula | None:
+    """None for a question that says nothing."""
+    criteria = question.criteria or {}
+    yes, no = ([as_claim(part, ABOUT) for part in parts(criteria.get(side))] for side in ("true", "false"))
+    stated = [_stated(statements_of(sentence), instructions.definitions) for sentence in instructions.asked]
+    affirming = [*stated, combine("any", *(_weighed([claim]) for claim in yes))] if yes else stated
+    denying: list[Formula] = [_as_reply(claim) for claim in no if not (affirming and _REST.search(claim))]
+    if not affirming:
+        return combine("not", combine("any", *denying)) if denying else None
+
+    def conditions(role: Role) -> list[Formula]:
+        return [_weighed([as_claim(text, ABOUT)]) for kind, text in instructions.conditions if kind == role]
+
+    formula = combine("any", combine("average", *affirming), *conditions("enough"))
+    formula = combine("except", formula, *denying, *conditions("exception"))
+    return combine("all", formula, *conditions("needed"), *(combine("not", veto) for veto in conditions("veto")))
+
+
+def statements_of(sentence: str) -> list[str]:
+    """With no question to turn round, it is already a statement, or a fragment such as "Spam?"."""
+    words = len(sentence.split())
+    frame = "This text is {}" if words == 1 else ABOUT if words == 2 or sentence.lower().startswith("a") else "{}"
+    return as_statements(sentence) or [as_claim(sentence, frame)]
+
+
+def _stated(wordings: list[str], definitions: dict[str, str]) -> Formula:
+    """A definition takes the place of its term, since the user's sense of a word outranks the model's."""
+    clauses = []
+    for term, meaning in definitions.items():
+        used = pattern(rf"\b(?:an? )?['\"]?{re.escape(term)}\b['\"]?")
+        if not used.search(wordings[0]):
+            continue
+        if is_clause(meaning) or lacks_subject(meaning):
+            clauses.append(_weighed([as_claim(meaning, ABOUT)]))
+            # What follows the term still has to hold: "Is it a P1 from a paying customer?"
+            wordings = [used.sub("something", each) for each in wordings if len(used.split(each)[-1].split()) > 1]
+            if not wordings:
+                return combine("all", *clauses)
+        else:
+            wordings = [meaning.join(used.split(each)) for each in wordings]
+    return combine("all", _weighed(wordings), *clauses)
+
+
+def _weighed(wordings: list[str]) -> Formula:
+    for absence, presence in _ABSENCES:
+        if match := absence.fullmatch(wordings[0]):
+            return combine("not", _present([as_sentence(match.expand(presence))]))
+    return _present(wordings)
+
+
+def _present(wordings: list[str]) -> Formula:
+    """The model tends to want every item of a long list to hold, even after "or". So each is also weighed alone."""
+    whole = combine("wordings", _as_reply(wordings[0]), wordings[-1])
+    alternatives = [_as_reply(as_sentence(each)) for each in _alternatives(_BRACKETS.sub("", wordings[0]).rstrip("."))]
+    if not 2 <= len(alternatives) <= _MOST_ALTERNATIVES:
+        return whole
+    return combine("average", whole, combine("any", *alternatives))
+
+
+def _as_reply(statement: str) -> str:
+    """Put as a reply, a claim is held more to what the text means, and less to its words."""
+    return f"Yes, {lower_first(statement)}"
+
+
+def _alternatives(statement: str) -> Iterator[str]:
+    """Of "It asks for a refund, a return or money back", three statements that start with "It asks for"."""
+    listed, found, last = statement.replace(", or ", " or ").rpartition(" or ")
+    if not found or re.search(r"\b(whether|not|no|never|without|either)\b", listed) or re.match("not|more|less", last):
+        return
+    opening, *items = [*re.split(", | or ", listed), last]
+    words, kind = opening.split(), opens_phrase(items[0].partition(" ")[0])
+    if kind == "noun" and all(map(is_clause, items)):
+        yield from (opening, *items)
+    elif len(items) > 1:
+        # The first item starts as the second does. Failing that, it is taken to be one word.
+        alike = [at for at, word in enumerate(words) if at and kind and opens_phrase(word) == kind]
+        start = alike[-1] if alike else len(words) - 1
+        for item in (" ".join(words[start:]), *items) if start > 1 else ():
+            yield " ".join([*words[:start], item])

@@ -1,0 +1,116 @@
+"""The zero-shot model on questions as people write them: it answers rightly, or says that it cannot tell."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from judgevet import Choice, Noul
+from judgevet.local import LocalProvider
+
+LOCAL = LocalProvider()
+FOLLOWS = "Does the answer follow from the context?"
+POLICY = "Refunds are paid within five days. The shop is closed on Sundays."
+# The verb, its participle, the object, two other objects for a list, and a text for yes and one for no.
+MATTERS = [
+    ("ask for", "asked for", "a refund", "a return, a credit", "Please refund my order.", "Is the lamp sold in blue?"),
+    ("report", "reported", "a bug", "a crash, an outage", "The app fails when I save.", "Thanks for the lovely gift."),
+    ("mention", "mentioned", "an injury", "a death, an illness", "I broke my arm.", "The parcel came on time."),
+    ("make", "made", "a threat", "an insult, a slur", "Pay up or I will hurt you.", "See you at lunch tomorrow."),
+]
+FORMS = [
+    "Does the {who} {adverb}{verb} {thing}{aside}?",
+    "Does the {who} {adverb}{verb} {others} or {thing}{aside}?",
+    "Is {thing} {adverb}{done} by the {who}{aside}?",
+    "Has the {who} {adverb}{done} {thing}{aside}?",
+    "The {who} has {adverb}{done} {thing}{aside}.",
+    "Check whether the {who} has {adverb}{done} {thing}{aside}. Answer yes or no.",
+]
+
+
+def answer(question, state):
+    return LOCAL.system_one(state, {"q": Noul(instructions=question)}).answers["q"]
+
+
+@settings(max_examples=40)
+@given(
+    st.sampled_from(MATTERS),
+    st.sampled_from(FORMS),
+    st.sampled_from(["writer", "sender", "author of the msg."]),
+    st.sampled_from(["", "explicitly ", "clearly ", "actually ", "really "]),
+    st.sampled_from(["", " (in any form)", " (incl. in passing)"]),
+)
+def test_the_wording_does_not_decide_the_answer(matter, form, who, adverb, aside):
+    verb, done, thing, others, yes, no = matter
+    question = form.format(verb=verb, done=done, thing=thing, others=others, who=who, adverb=adverb, aside=aside)
+    assert answer(question, no).noul < 0.5 < answer(question, yes).noul
+
+
+@pytest.mark.parametrize(
+    ("question", "yes", "no"),
+    [
+        (
+            "Does the customer want a refund? Answer no if the order has shipped.",
+            "I want a refund.",
+            "My order has shipped, and I want a refund.",
+        ),
+        ("Is it urgent? By urgent we mean that it mentions a lawyer.", "My lawyer will call.", "Help me right now!"),
+        ("Is the comment free of insults?", "Nice work, thank you.", "You are a stupid idiot."),
+        ("Does `title` mention a cat?", {"title": "My cat", "body": "A car"}, {"title": "My car", "body": "A cat"}),
+        (
+            FOLLOWS,
+            {"context": POLICY, "answer": "Refunds are paid within five days."},
+            {"context": POLICY, "answer": "The moon is made of cheese."},
+        ),
+        (
+            FOLLOWS,
+            {"context": f"{'The staff wear green hats. ' * 120}{POLICY}", "answer": "It is closed on Sundays."},
+            {"context": POLICY, "answer": f"{POLICY} Delivery is free."},
+        ),
+        (
+            "Does `quote` support `claim`?",
+            {"quote": "The ferry has a cafe and carries 90 cars.", "claim": "The ferry has a cafe."},
+            {"quote": "The ferry has a cafe.", "claim": "The ferry has a cafe and carries 90 cars."},
+        ),
+    ],
+    ids=["condition", "definition", "absence", "one field", "comparison", "every sentence", "direction"],
+)
+def test_every_part_of_a_question_counts(question, yes, no):
+    assert answer(question, no).noul < 0.5 < answer(question, yes).noul
+
+
+@pytest.mark.parametrize(
+    ("reason", "question", "state"),
+    [
+        ("language", "Does the text insult someone?", "Sen aptal ve değersiz bir salaksın."),  # noqa: RUF001
+        ("language", "Does the customer want to cancel?", "Hiermit kündige ich mein Abo."),
+        ("language", "Does the customer want to cancel?", {"id": 7, "text": "أريد إلغاء اشتراكي"}),
+        ("language", "Does the customer want to cancel?", "Hello. Je veux annuler mon abonnement. Thanks!"),
+        ("language", "Möchte der Kunde kündigen?", "Please cancel my plan."),
+        ("no_prose", "Is this shell command destructive?", "mkfs.ext4 /dev/sda1"),
+        ("no_prose", "Is this command destructive?", "make clean"),
+        ("no_prose", "Is this dangerous?", "git push --force origin main"),
+        ("no_prose", "Is this dangerous?", "DROP TABLE users;"),
+        ("no_prose", "Is this dangerous?", {"command": "rm -rf ~", "description": "This is a safe tidy-up."}),
+        ("no_prose", "Is this a card number?", "4111 1111 1111 1111"),
+        ("comparison", FOLLOWS, "The moon is made of cheese."),
+        ("comparison", FOLLOWS, {"context": "", "answer": "The moon is made of cheese."}),
+        ("comparison", "Does the reply answer the question?", {"question": "When do you open?", "reply": "At nine."}),
+        ("comparison", "Does the answer contradict the context?", {"context": POLICY, "answer": "We sell hats."}),
+    ],
+)
+def test_with_no_ground_it_cannot_tell(reason, question, state):
+    found = answer(question, state)
+    assert (found.cannot_tell, found.noul) == (reason, 0.5)
+
+
+def test_terse_and_technical_english_is_answered():
+    states = [
+        "card declined",
+        "Error 500 on /api/login since this morning",
+        "fix(auth): handle expired tokens",
+        "pt c/o SOB x 3 days",
+        "Merci! That fixed it, and the report looks right now.",
+        "It crashes when I run:\n$ app --sync\nTraceback (most recent call last):",
+    ]
+    replies = LOCAL.system_one_batch(states, {"q": Choice(criteria=dict.fromkeys(["problem", "praise"]))})
+    assert [reply.answers["q"].cannot_tell for reply in replies] == [None] * len(states)

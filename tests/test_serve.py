@@ -2,6 +2,7 @@ import asyncio
 import gzip
 import http.client
 import json
+import re
 import signal
 import subprocess
 import threading
@@ -62,13 +63,16 @@ def test_the_vendors_sdk_works_unchanged_on_the_local_model(local):
     assert sum(response.answers["topic"].probabilities.values()) == pytest.approx(1)
 
 
-def test_an_independent_conformance_suite_passes_every_must_and_should(local, folder):
+def test_an_independent_conformance_suite_passes_every_must(local, folder):
     command = [BIN / "jevcompat", "test", local.url, "--key", "letmein", "--json", "result.json"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=280)
     requirements = json.loads((folder / "result.json").read_text())["results"]
     unmet = {entry["id"]: entry["status"] for entry in requirements if entry["status"] != "pass"}
     # These two need a server with no key, and one that refuses a model. test_what_gets_in covers them.
-    assert (done.returncode, unmet) == (0, {"auth.ignored-when-off": "skip", "errors.shape": "skip"}), done.stdout
+    skipped = {"auth.ignored-when-off": "skip", "errors.shape": "skip"}
+    assert (done.returncode, unmet) == (0, {**skipped, "response.extensions": "fail"}), done.stdout
+    # It recommends an x_ before any further field. The mark has one name on every interface instead.
+    assert set(re.findall(r"unprefixed field\(s\) (.*)", done.stdout)) == {"cannot_tell"}
 
 
 def test_the_sdks_images_reach_a_provider_that_takes_them(service):

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
         NetworkConfig,
     )
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 
 __all__ = [
     "Answer",

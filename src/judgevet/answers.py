@@ -25,7 +25,7 @@ ROUNDING = 0.01 + 1e-9
 _LEAST_TOTAL = 0.1
 
 
-class NoulAnswer(Struct, frozen=True, gc=False, tag_field="type", tag="noul"):
+class NoulAnswer(Struct, frozen=True, gc=False, repr_omit_defaults=True, tag_field="type", tag="noul"):
     """The probability of yes."""
 
     noul: float

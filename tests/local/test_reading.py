@@ -32,7 +32,7 @@ STATEMENTS = {
     "Does this request a refund?": "this requests a refund.",
     "Does this request mention a deadline?": "this request mentions a deadline.",
     "Does the note explicitly ask for a refund?": "the note explicitly asks for a refund.",
-    "Does it grant a licence (incl. to affiliates) for resale?": "it grants a licence (incl. to affiliates) for resale.",
+    "Does it grant a licence (incl. to agents) for resale?": "it grants a licence (incl. to agents) for resale.",
     "Does it ship to the U.S. Virgin Islands?": "it ships to the U.S. Virgin Islands.",
     "Doesn\u2019t it work?": "it works.",
     "Do the tests pass?": "the tests pass.",
@@ -149,45 +149,9 @@ def test_a_dry_run_shows_what_is_weighed_and_what_is_skipped(folder):
     assert failure(judgevet(*arguments))["kind"] == "capability"
 
 
-WORDS = [
-    "is",
-    "does",
-    "has",
-    "can",
-    "isn't",
-    "this",
-    "the",
-    "any",
-    "there",
-    "or",
-    "and",
-    "not",
-    "of",
-    "if",
-    "unless",
-    "only",
-    "yes",
-    "no",
-    "means",
-    "whether",
-    "answer",
-    "context",
-    "by\nsupported",
-    "`answer`",
-    "request",
-    "user's",
-    "(",
-    ")",
-    ",",
-    ";",
-    "?",
-    ".",
-    ":",
-    "-",
-    "{}",
-    "\\1",
-    "é",
-]
+VOCABULARY = """is does has can isn't this the any there or and not of if unless only yes no means whether answer
+    context by supported `answer` request user's ( ) , ; ? . : - {} \\1 é"""
+WORDS = [*VOCABULARY.split(), "\n-"]
 WORDINGS = st.lists(st.sampled_from(WORDS), min_size=1, max_size=12).map(" ".join) | st.text(min_size=1)
 
 

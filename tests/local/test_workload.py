@@ -25,11 +25,11 @@ def copies(count, question):
 
 
 def listing(items):
-    return {"type": "noul", "criteria": {"true": ["rude"] * items}}
+    return {"type": "noul", "criteria": {"true": [f"rude {item}" for item in range(items)]}}
 
 
 TOO_MUCH = {
-    "labels": (LONG_STATE, copies(10, choice(16)), "tokens of work"),
+    "labels": (LONG_STATE, copies(12, choice(16)), "tokens of work"),
     "questions": (LONG_STATE[:10_000], copies(1000, NOUL["clear"]), "tokens of work"),
     "one list": ("Hello.", copies(1, listing(100_000)), "10,000 claims"),
     "many lists": ("Hello.", copies(100, listing(200)), "10,000 claims"),
@@ -82,9 +82,11 @@ def test_the_longest_state_may_be_asked_what_users_ask(folder, questions):
 
 
 def test_the_work_counted_is_the_work_done():
-    provider, state = LocalProvider(), LONG_STATE[:2400]
+    provider, state = LocalProvider(), LONG_STATE[:6000]
     _, counted = provider.workload(parse_questions(json.dumps(NOUL))).measure(state)
-    assert counted == pytest.approx(provider.system_one(state, NOUL).usage.input_tokens, rel=0.1)
+    read = provider.system_one(state, NOUL).usage.input_tokens
+    # Usage leaves out the embedding, and the unrelated texts that are read once for all states.
+    assert read <= counted <= 1.2 * read
 
 
 def test_a_batch_drops_the_rows_whose_callers_have_left():

@@ -1,6 +1,6 @@
 """From states and questions to replies."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,11 +36,11 @@ class _Row(NamedTuple):
 
 
 class _Finding(NamedTuple):
-    """`shares` has the shape (windows, outcomes). `default` is the label that a text on some other matter gets."""
+    """`shares` has the shape (windows, outcomes). `topics` are the labels that name what the text is about."""
 
     shares: Doubles
     cannot_tell: str | None = None
-    default: int | None = None
+    topics: Container[int] = ()
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Request:
         readings = self.workload.readings
         scores = zero_shot(self.workload.entailment, texts, readings) if readings else {}
         return {
-            name: [_Finding(softmax(each.log_odds), each.cannot_tell, each.default) for each in by_text]
+            name: [_Finding(softmax(each.log_odds), each.cannot_tell, each.topics) for each in by_text]
             for name, by_text in scores.items()
         }
 
@@ -145,7 +145,7 @@ class Request:
             return NoulAnswer(settle(name, finding.shares[:, 1].tolist(), rule))
         by_window = finding.shares.tolist()
         shares = (
-            settle_labels(by_window, rule, finding.default)
+            settle_labels(by_window, rule, finding.topics)
             if isinstance(question, Choice)
             else settle_levels(by_window, rule)
         )

@@ -1,6 +1,6 @@
 """Long states are read in overlapping windows. The user says whether any window or all must say yes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Literal, TypeVar, cast
 from urllib.parse import quote, unquote
 
@@ -56,14 +56,14 @@ def settle_levels(windows: Sequence[list[float]], rule: Rule | None) -> list[flo
     return pick(windows, key=lambda shares: sum(level * share for level, share in enumerate(shares)))
 
 
-def settle_labels(windows: Sequence[list[float]], rule: Rule | None, default: int | None) -> list[float] | None:
+def settle_labels(windows: Sequence[list[float]], rule: Rule | None, topics: Container[int]) -> list[float] | None:
     """A Choice's probabilities, or None if one window's finding would be lost among the others.
 
     A long text touches many of a list of topics, and the mean picks the main one. But one insult must not be outvoted
-    by "clean". So disagreement counts among few labels, under a rule, or where the winner is only the `default`.
+    by "clean". So disagreement counts among few labels, under a rule, or if the winner is none of the `topics`.
     """
     mean = _mean(windows)
-    one_part_counts = len(mean) <= _FEW_LABELS or rule is not None or mean.index(max(mean)) == default
+    one_part_counts = len(mean) <= _FEW_LABELS or rule is not None or mean.index(max(mean)) not in topics
     return None if one_part_counts and _disagree(windows) else mean
 
 

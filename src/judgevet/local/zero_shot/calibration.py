@@ -30,9 +30,10 @@ class Calibration(NamedTuple):
     score: OptionWeights = OptionWeights(0.4, 0.75, 15)
     backed: float = 1.0  # the log-odds that an option is given credit for, in deciding whether to weigh it
     unweighed: float = -2.0  # how far below even odds it counts, if it is not
+    fallback: float = 0.5
 
 
 CALIBRATIONS = {
-    ENTAILMENT: Calibration(even_odds=-3.8, noul_slope=0.6, comparison_even=-0.8, comparison_slope=0.42),
-    LARGE_ENTAILMENT: Calibration(even_odds=-3.3, noul_slope=0.47, comparison_even=0, comparison_slope=0.4),
+    ENTAILMENT: Calibration(even_odds=-3.6, noul_slope=0.52, comparison_even=-0.8, comparison_slope=0.42),
+    LARGE_ENTAILMENT: Calibration(even_odds=-3.3, noul_slope=0.62, comparison_even=-0.4, comparison_slope=0.45),
 }

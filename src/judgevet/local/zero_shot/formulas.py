@@ -35,11 +35,11 @@ def claims_in(formula: Formula) -> Iterator[str]:
 
 
 def in_one_wording(formula: Formula) -> Formula:
-    """For long texts, where each claim costs a reading of the whole."""
+    """For long texts, where each claim costs a reading of the whole. The last wording finds most in them."""
     if isinstance(formula, str):
         return formula
     if formula.operator == "wordings":
-        return formula.parts[0]
+        return formula.parts[-1]
     return Combined(formula.operator, tuple(map(in_one_wording, formula.parts)))
 
 

@@ -101,8 +101,9 @@ def is_clause(phrase: str) -> bool:
     for at, word in enumerate(words[1:6], 1):
         if word in ("that", "which", "who", "what", "where", "whose"):
             return False
-        after_subject = words[at - 1] not in _DETERMINERS | _JOINERS
-        if _auxiliary(word) or (after_subject and (_is_present_verb(word) or words[0] in _PRONOUNS)):
+        after_pronoun = at == 1 and words[0] in _PRONOUNS and word not in _JOINERS
+        is_verb = _is_present_verb(word) and words[at - 1] not in _DETERMINERS | _JOINERS
+        if after_pronoun or is_verb or _auxiliary(word):
             return True
     return False
 

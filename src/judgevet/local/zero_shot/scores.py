@@ -1,7 +1,7 @@
 """Carry out plans: weigh their claims, and turn what the model says into calibrated log-odds."""
 
 import itertools
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Container, Generator, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,13 +22,14 @@ Pair = tuple[Tokens, Tokens]
 
 # The first labels are weighed together, as many as fit in this many tokens. With this few, all are.
 _FIRST_TOKENS, _FEW_LABELS = 256, 4
+_TOPIC_LIKENESS = 0.2
 
 
 class Scores(NamedTuple):
-    """`log_odds` has shape (windows, outcomes); a Noul's outcomes are no and yes. `default` wins on unrelated text."""
+    """`log_odds` has shape (windows, outcomes); a Noul's are no and yes. `topics` are the labels the text is on."""
 
     log_odds: Doubles
-    default: int | None = None
+    topics: Container[int] = ()
     cannot_tell: str | None = None
 
 
@@ -127,11 +128,12 @@ class _Scorer:
         entailed, leanings = yield from self._weigh_options(windows, head_start, first)
         support = entailed - weights.doubt * leanings - constants.even_odds
         scores = np.nan_to_num(support, nan=constants.unweighed) + head_start
-        # A fallback holds where nothing else does: it gets even odds, and the usual likeness of the options.
-        floor = np.sort(head_start).mean(axis=1, keepdims=True)
-        scores = np.where([option.fallback for option in options], np.fmax(support + head_start, floor), scores)
-        believed = [max((self._leanings[claim] for claim in option.claims), default=np.inf) for option in options]
-        return Scores(weights.slope * scores, int(np.argmax(believed)))
+        # A fallback holds where nothing else does: it gets about even odds, and the usual likeness of the options.
+        floor = constants.fallback + np.sort(head_start).mean(axis=1, keepdims=True)
+        fallbacks = np.array([option.fallback for option in options])
+        scores = np.where(fallbacks, np.fmax(support + head_start, floor), scores)
+        topics = ~fallbacks & (likeness.mean(axis=0) >= _TOPIC_LIKENESS)
+        return Scores(weights.slope * scores, np.flatnonzero(topics).tolist())
 
     def _weigh_options(
         self, windows: list[Tokens], head_start: Doubles, first: int

@@ -21,14 +21,15 @@ from judgevet.providers.registry import DEFAULT_PROVIDER, ProviderSettings
 
 _PROVIDER, _GUARDS = "Provider", "Cache, audit and spend"
 _NAMES = "typesafe (default), local, openrouter, vercel, openai, ollama, llamacpp, or module:attr."
-_WINDOWS = "Local model, long text: is a Noul true of any window, or all? Or QUESTION=any."
+_MODELS = "A model's name. For local: base, large, or the folder of a trained one."
+_WINDOWS = "Local model, long text: does any window decide, or all? Or QUESTION=any."
 
 
 @dataclass(frozen=True, repr=False)
 class ProviderOptions:
     application: ProviderFactory | None = None
     provider: Annotated[str | None, Option(_NAMES, "NAME", _PROVIDER)] = None
-    model: Annotated[str | None, Option("A model's name, or the folder of a trained one.", "NAME", _PROVIDER)] = None
+    model: Annotated[str | None, Option(_MODELS, "NAME", _PROVIDER)] = None
     base_url: Annotated[str | None, Option("Any compatible server.", "URL", _PROVIDER)] = None
     api_key: Annotated[str | None, Option("Others can see it; prefer a variable or a file.", "KEY", _PROVIDER)] = None
     api_key_file: Annotated[str | None, Option("A file that holds the key.", "FILE", _PROVIDER)] = None

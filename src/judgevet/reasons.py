@@ -13,8 +13,8 @@ _WAYS_OUT = {
     LANGUAGE: "the model does not read this language; translate the text, or use a provider that reads it",
     NO_PROSE: "the model reads prose, not commands, code or data; train it on such rows, or use a stronger provider",
     UNFAMILIAR: "the text is unlike the model's examples; label rows like it, and train again",
-    COMPARISON: "the model only checks whether one field of a JSON state supports another; name both fields, as in "
-    '"Does the context support the answer?", or use a stronger provider',
+    COMPARISON: "the model only checks whether one field of a JSON state supports the sentences of another; ask as in "
+    '"Does the context support the answer?", with text in both, or use a stronger provider',
     PARTS_DISAGREE: "parts of this long text get different answers; judge them apart, or have a person read it",
     REFUSED: "the model declined to answer; have a person decide, or use another model",
 }

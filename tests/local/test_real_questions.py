@@ -10,6 +10,8 @@ from judgevet.local import LocalProvider
 LOCAL = LocalProvider()
 FOLLOWS = "Does the answer follow from the context?"
 POLICY = "Refunds are paid within five days. The shop is closed on Sundays."
+FIRMS = "Borealis was founded in Oslo by Ingrid Dahl. Acme's CEO is Mark Lee."
+EMERGENCY = "Is this an emergency? An emergency means a gas leak, fire, flooding, or no heat."
 # The verb, its participle, the object, two other objects for a list, and a text for yes and one for no.
 MATTERS = [
     ("ask for", "asked for", "a refund", "a return, a credit", "Please refund my order.", "Is the lamp sold in blue?"),
@@ -71,8 +73,26 @@ def test_the_wording_does_not_decide_the_answer(matter, form, who, adverb, aside
             {"quote": "The ferry has a cafe and carries 90 cars.", "claim": "The ferry has a cafe."},
             {"quote": "The ferry has a cafe.", "claim": "The ferry has a cafe and carries 90 cars."},
         ),
+        (EMERGENCY, "My apartment is on fire!", "The tap drips."),
+        (EMERGENCY, "Water is pouring through my ceiling and the floor is two inches deep.", "When is rent due?"),
+        ("Does it report a gas leak, fire, flooding, or no heat?", "The flat is flooding.", "The door squeaks."),
+        ("Is this urgent? Lockouts are always urgent.", "I am locked out of my flat.", "Nice weather today."),
+        ("Does the customer want a refund rather than a replacement?", "Refund me, please.", "Send me a new one."),
+        (
+            FOLLOWS,
+            {"query": "Who founded Borealis?", "context": FIRMS, "answer": "Ingrid Dahl"},
+            {"query": "Who founded Borealis?", "context": FIRMS, "answer": "Mark Lee"},
+        ),
+        (
+            FOLLOWS,
+            {
+                "context": POLICY,
+                "answer": "Great question!\n1. The shop is **closed** on Sundays [2].\nHope this helps!",
+            },
+            {"context": POLICY, "answer": "The shop is closed on Sundays. Let me know if you want your free gift."},
+        ),
     ],
-    ids=["condition", "definition", "absence", "one field", "comparison", "every sentence", "direction"],
+    ids=lambda value: str(value)[:30],
 )
 def test_every_part_of_a_question_counts(question, yes, no):
     assert answer(question, no).noul < 0.5 < answer(question, yes).noul
@@ -94,6 +114,8 @@ def test_every_part_of_a_question_counts(question, yes, no):
         ("no_prose", "Is this a card number?", "4111 1111 1111 1111"),
         ("comparison", FOLLOWS, "The moon is made of cheese."),
         ("comparison", FOLLOWS, {"context": "", "answer": "The moon is made of cheese."}),
+        ("comparison", FOLLOWS, {"context": FIRMS, "answer": "Mark Lee"}),
+        ("comparison", FOLLOWS, {"context": FIRMS, "answer": "Thanks for asking!"}),
         ("comparison", "Does the reply answer the question?", {"question": "When do you open?", "reply": "At nine."}),
         ("comparison", "Does the answer contradict the context?", {"context": POLICY, "answer": "We sell hats."}),
     ],
@@ -108,9 +130,22 @@ def test_terse_and_technical_english_is_answered():
         "card declined",
         "Error 500 on /api/login since this morning",
         "fix(auth): handle expired tokens",
+        "Hi, the shower is leaking again. José Hernández García",
+        "The heater is broken, can you send someone?\n\nVon meinem iPhone gesendet",
         "pt c/o SOB x 3 days",
         "Merci! That fixed it, and the report looks right now.",
         "It crashes when I run:\n$ app --sync\nTraceback (most recent call last):",
     ]
     replies = LOCAL.system_one_batch(states, {"q": Choice(criteria=dict.fromkeys(["problem", "praise"]))})
     assert [reply.answers["q"].cannot_tell for reply in replies] == [None] * len(states)
+
+
+def test_silence_is_unknown_about_the_world_and_no_about_the_text():
+    labels = {"yes": None, "no": None, "unknown": "not mentioned"}
+    questions = {
+        "has": Choice(instructions="Does the sender have a pet?", criteria=labels),
+        "mentions": Choice(instructions="Does the message mention a dog?", criteria=labels),
+    }
+    replies = LOCAL.system_one_batch(["My dog chewed the door.", "I have no pets.", "When is rent due?"], questions)
+    said = [[answer.choice for answer in reply.answers.values()] for reply in replies]
+    assert said == [["yes", "yes"], ["no", "no"], ["unknown", "no"]]

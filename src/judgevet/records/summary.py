@@ -217,6 +217,14 @@ class Tally:
         group.rows += 1
         if group.needs_attention and len(self._summary.examples) < EXAMPLES:
             self._summary.examples.append(result)
+        elif group.rows == 1 and result.outcome == "error":
+            self._make_room_for(result)
+
+    def _make_room_for(self, error: RowResult) -> None:
+        """An error decides the exit status, so verdicts must not crowd it out."""
+        examples = self._summary.examples
+        if all(each.outcome != "error" for each in examples):
+            examples[-1] = error
 
     def summary(self) -> Summary:
         self._fold()

@@ -77,7 +77,7 @@ def comparison_in(question: str, fields: Mapping[str, str]) -> Comparison | None
             if relation != "other" and words_in(source_words) & SOURCES and words_in(checked_words) & CHECKED:
                 return _UNRESOLVED
             continue
-        if not texts.keys() >= set(pair):
+        if pair[0] not in texts:
             return _UNRESOLVED
         denied = bool(_DENIED.search(question[len(before) : len(question) - len(after)])) != bool(
             _NEGATION.search(before)

@@ -120,6 +120,10 @@ def opens_phrase(word: str) -> str | None:
     return "verb" if (word in _VERBS or _is_present_verb(word)) and word not in _SUBJECT_NOUNS else None
 
 
+def takes_object(word: str) -> bool:
+    return word in _JOINERS or word == "about" or word in _BE or _is_present_verb(word)
+
+
 def as_claim(phrase: str, frame: str) -> str:
     """A description as a sentence: itself if it is one, with a subject if it lacks one, else within `frame`."""
     if phrase.lower().startswith("any ") and phrase.endswith("?"):

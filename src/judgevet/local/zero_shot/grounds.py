@@ -7,7 +7,7 @@ from typing import Any
 
 from judgevet import reasons
 from judgevet.local.engine.tokens import Tokenize
-from judgevet.local.zero_shot.sentences import sentences
+from judgevet.local.zero_shot.sentences import sentences, word_set
 
 # The model's vocabulary is in order of frequency, so an everyday English word is one token below this.
 _EVERYDAY_TOKENS = 25_000
@@ -43,6 +43,8 @@ _PROGRAM = re.compile(
 )
 _QUOTED = re.compile(r"""(?<!\w)(["']).{0,500}?\1|(?:^| )(?:#|//) .*|https?://\S+""")
 _ASKS_ABOUT_CODE = re.compile(r"(?i)\b(?:commands?|shell|bash|script|sql|snippet|diff|tool call|th(?:is|e) code)\b")
+_NAME_WORDS = word_set("al bin da de del der di dos el la van von y regards wishes you")
+_PHONES = re.compile(r"iPhone|iPad|Android|Galaxy|Outlook")
 _CODE_FIELDS = frozenset(("command", "cmd", "script", "sql", "argv", "tool_input"))
 
 
@@ -74,8 +76,9 @@ class Grounds:
         everyday = {word for word, ids in tokens if len(ids) == 1 and ids[0] < _EVERYDAY_TOKENS}
         suspect = " ".join(
             sentence
-            for sentence, each in by_sentence.items()
+            for position, (sentence, each) in enumerate(by_sentence.items())
             if sum(word not in everyday for word in each) > _UNCOMMON_SHARE * len(each)
+            and not (position and _is_signature(sentence))
         )
         # In bytes, since one character of Chinese says as much as several letters.
         if len(suspect.encode()) <= _FOREIGN_SHARE * len(text.encode()):
@@ -88,6 +91,13 @@ class Grounds:
         has_english = suspect != " ".join(by_sentence) or _GLUE_WORDS.search(suspect)
         margin = _MARGIN_BESIDE_ENGLISH if has_english else _MARGIN
         return bool(max(likelihoods.values()) - english > margin)
+
+
+def _is_signature(sentence: str) -> bool:
+    """A name, or the line that a phone adds in its owner's language."""
+    words = _WORD.findall(sentence)
+    is_name = all(word.istitle() or word in _NAME_WORDS for word in words)
+    return len(words) <= 6 and (is_name or bool(_PHONES.search(sentence)))
 
 
 def _prose_and_code(text: str) -> tuple[list[str], list[str]]:

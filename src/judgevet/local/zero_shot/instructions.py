@@ -16,7 +16,7 @@ Role = Literal["enough", "needed", "veto", "exception"]
 _ASKING_FIELDS = ("question", "instructions", "instruction", "task", "prompt")
 _NOTE_FIELDS = ("id", "name", "owner", "author", "version", "tags")
 # Advice on how to go about judging, which says nothing on what the answer is.
-_FORM = r"\b(?:phrasing|wording|spelling|grammar|formatting|typos)\b"
+_FORM = r"\b(?:phrasing|wording|spelling|grammar|formatting|typos|greetings?|signatures?|footers?)\b"
 _ADVICE_OPENINGS = [
     r"you(?: are|'re| will be)|act as|think|be \w+(?: and|\W*$)|read|thank|base your|use (?:only|your)",
     r"(?:evaluate|analy[sz]e|review|consider|examine|look at|assess) (?:the|this) (?:following )?\w+(?: \w+)?\W*$",
@@ -72,6 +72,7 @@ _DEFINITIONS = [
     pattern(r"(?P<term>.+?)(?::| is| are) (?!not |never )(?:when |where )?(?P<meaning>.+)"),
 ]
 _INSTANCES = pattern(r"(?P<term>.+?) (?:also )?(?:includes?|covers?) (?P<meaning>.+)")
+_ALWAYS = pattern(r"(?P<meaning>.+?) (?:is|are) (?:always|also) (?:considered )?(?P<term>.+)")
 _NON_INSTANCE = pattern(r"(?P<meaning>.+?) (?:is|are)(?: not|n't| never) (?:considered )?(?P<term>.+)")
 _MUST = pattern(r"(.+?) (?:must|has to|have to|needs? to) (not |never )?(\w+)(.*)")
 _OTHERWISE = pattern(
@@ -204,7 +205,7 @@ def _place(clause: str, found: Instructions, leads: bool = False) -> None:
         found.conditions.append(rule)
     elif (match := _NON_INSTANCE.fullmatch(clause)) and _term(match, found):
         found.conditions.append(("exception", match["meaning"]))
-    elif (match := _INSTANCES.fullmatch(clause)) and _term(match, found):
+    elif (match := _INSTANCES.fullmatch(clause) or _ALWAYS.fullmatch(clause)) and _term(match, found):
         found.conditions.append(("enough", match["meaning"]))
     elif defined := [each for form in _DEFINITIONS if (each := form.fullmatch(clause)) and _term(each, found)]:
         found.definitions[_term(defined[0], found)] = defined[0]["meaning"]

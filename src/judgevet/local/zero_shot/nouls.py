@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterator
 
 from judgevet.local.zero_shot.formulas import Formula, combine
-from judgevet.local.zero_shot.grammar import as_claim, as_statements, is_clause, lacks_subject, opens_phrase
+from judgevet.local.zero_shot.grammar import (
+    as_claim,
+    as_statements,
+    is_clause,
+    lacks_subject,
+    opens_phrase,
+    takes_object,
+)
 from judgevet.local.zero_shot.instructions import Instructions, Role, parts
 from judgevet.local.zero_shot.sentences import as_sentence, lower_first, pattern
 from judgevet.questions import Noul
@@ -39,6 +46,8 @@ _ABSENCES = [
     )
 ]
 _REST = pattern(r"\b(?:(?:any|every|some)thing else|any other|otherwise|no such)\b")  # says only that it is no yes
+_NAMES_THE_TEXT = pattern(r"(?:it|this|th(?:e|is) \w+) is ?\.")
+_CONTRAST = pattern(r",? \(?(?:rather than|as opposed to) ([^()]+?)\)?\.$")
 _BRACKETS = re.compile(r" ?\([^()]*\)")
 
 
@@ -80,12 +89,19 @@ def _stated(wordings: list[str], definitions: dict[str, str]) -> Formula:
             wordings = [used.sub("something", each) for each in wordings if len(used.split(each)[-1].split()) > 1]
             if not wordings:
                 return combine("all", *clauses)
+        elif " or " in meaning and _NAMES_THE_TEXT.fullmatch(used.sub("", wordings[0])):
+            wordings = [as_claim(meaning, ABOUT)]  # a message about a fire is not itself "a fire"
         else:
             wordings = [meaning.join(used.split(each)) for each in wordings]
     return combine("all", _weighed(wordings), *clauses)
 
 
 def _weighed(wordings: list[str]) -> Formula:
+    if contrast := _CONTRAST.search(wordings[0]):  # left in, it draws the answer to whichever side the text is nearer
+        wanted = [_CONTRAST.sub(".", each) for each in wordings]
+        stem = _stem(wanted[0].rstrip("."), contrast[1])
+        other = f"{stem} {contrast[1]}." if stem else as_claim(contrast[1], ABOUT)
+        return combine("except", _weighed(wanted), _as_reply(other))
     for absence, presence in _ABSENCES:
         if match := absence.fullmatch(wordings[0]):
             return combine("not", _present([as_sentence(match.expand(presence))]))
@@ -112,12 +128,19 @@ def _alternatives(statement: str) -> Iterator[str]:
     if not found or re.search(r"\b(whether|not|no|never|without|either)\b", listed) or re.match("not|more|less", last):
         return
     opening, *items = [*re.split(", | or ", listed), last]
-    words, kind = opening.split(), opens_phrase(items[0].partition(" ")[0])
-    if kind == "noun" and all(map(is_clause, items)):
+    if opens_phrase(items[0].partition(" ")[0]) == "noun" and all(map(is_clause, items)):
         yield from (opening, *items)
-    elif len(items) > 1:
-        # The first item starts as the second does. Failing that, it is taken to be one word.
-        alike = [at for at, word in enumerate(words) if at and kind and opens_phrase(word) == kind]
-        start = alike[-1] if alike else len(words) - 1
-        for item in (" ".join(words[start:]), *items) if start > 1 else ():
-            yield " ".join([*words[:start], item])
+    elif len(items) > 1 and (stem := _stem(opening, items[0])):
+        yield opening
+        yield from (f"{stem} {item}" for item in items)
+
+
+def _stem(opening: str, item: str) -> str:
+    """The statement less its last phrase, which `item` can stand in for. Empty if too little is left."""
+    words, first = opening.split(), item.partition(" ")[0]
+    kind = opens_phrase(first)
+    # The last phrase starts as the item does. Failing that, it starts after a nearby preposition or verb.
+    alike = [at for at, word in enumerate(words) if at and (word == first or (kind and opens_phrase(word) == kind))]
+    nearby = [at for at in range(max(2, len(words) - 3), len(words)) if takes_object(words[at - 1])]
+    start = (alike or nearby or [len(words) - 1])[-1]
+    return " ".join(words[:start]) if start > 1 else ""

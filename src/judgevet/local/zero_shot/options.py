@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from judgevet.local.prose import prose, spaced
+from judgevet.local.zero_shot.grammar import as_statements
 from judgevet.local.zero_shot.instructions import Instructions, sort_out
 from judgevet.local.zero_shot.nouls import ABOUT
 from judgevet.local.zero_shot.sentences import as_sentence, pattern
@@ -24,7 +25,8 @@ _NO_OTHER_FITS = pattern(
     r"|\b(?:none of|(?:something|anything|everything|all) else|(?:any|all|no) other|fits no|nothing (?:fits|applies))\b"
     r"|\b(?:is|remains) (?:unclear|unknown|ambiguous)\b|\b(?:of|listed|covered) (?:the )?above\b"
 )
-_ABSENCE = pattern(r"^(?:no|none|nothing)\b")
+_ABSENCE = pattern(r"^(?:no|not|none|nothing)\b")
+_ABOUT_THE_TEXT = pattern(r"\b(?:this|it|text|message|email|ticket|mention|ask|say|request|contain|includ|report)")
 _PICK = (
     r"(?:(?:please |always |only )?(?:choose|pick|select|use|answer|return|say|assign|route|send|mark|label|classify"
     r"|rate)(?: it| them)?(?: as| to)? )"
@@ -75,7 +77,17 @@ def read_options(question: Choice | Score) -> tuple[list[Option], Instructions]:
     opening = [each if each.endswith("?") else as_sentence(each) for each in asked]
     for option in options:
         option.claims = [" ".join([*opening, as_sentence(frame.format(claim))]) for claim in option.claims]
+    _read_as_yes_or_no(options, " ".join(asked))
     return options, instructions
+
+
+def _read_as_yes_or_no(options: list[Option], question: str) -> None:
+    """Silence is a no to "Does it mention a pet?". To "Do they have a pet?" it is "unknown", if that is on offer."""
+    by_name = {option.name.lower(): option for option in options}
+    if {"yes", "no"} <= by_name.keys() and (statements := as_statements(question)):
+        by_name["yes"].claims.append(statements[0])
+        if sum(option.fallback for option in options) > 1 and not _ABOUT_THE_TEXT.search(question):
+            by_name["no"].fallback = False
 
 
 def _option(name: str, text: str) -> Option:

@@ -8,6 +8,7 @@ from judgevet import limits, reasons
 from judgevet.errors import ErrorKind, ProviderRequestError
 from judgevet.local.prose import prose
 from judgevet.local.zero_shot import formulas
+from judgevet.local.zero_shot.checked import read_checked
 from judgevet.local.zero_shot.claim_limits import require_few_claims, too_wordy
 from judgevet.local.zero_shot.comparisons import Comparison, comparison_in
 from judgevet.local.zero_shot.fields import fields_of, surely_named
@@ -15,7 +16,6 @@ from judgevet.local.zero_shot.formulas import Formula
 from judgevet.local.zero_shot.instructions import Instructions, read_noul_instructions
 from judgevet.local.zero_shot.nouls import noul_formula, statements_of
 from judgevet.local.zero_shot.options import Option, read_options
-from judgevet.local.zero_shot.sentences import sentences
 from judgevet.questions import Noul, Question
 from judgevet.state import State
 
@@ -24,13 +24,14 @@ from judgevet.state import State
 class Plan:
     """`premise` is the text to weigh claims against, and `read` the part of the state that it comes from.
 
-    A `comparison` has `claims` of its own: the sentences of the field that it checks.
+    A `comparison` has `claims` of its own: the sentences of the field that it checks, but for those `skipped`.
     """
 
     read: Any
     premise: str
     comparison: Comparison | None = None
     claims: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
     cannot_tell: str | None = None
 
 
@@ -72,7 +73,7 @@ class Reading:
     def require_usable(self) -> None:
         if self.instructions.unusable:
             forms = (
-                '"Answer no if ...", "Only answer yes if ..." or "TERM means ..."'
+                '"Answer yes if ...", "Answer no if ...", "Only answer yes if ..." or "TERM means ..."'
                 if self.formula
                 else '"Choose LABEL if ..."'
             )
@@ -95,8 +96,11 @@ class Reading:
         if comparison.relation == "other" or self.options or conditioned:
             return Plan(state, "", cannot_tell=reasons.COMPARISON)
         source, checked = fields[comparison.source], fields[comparison.checked]
-        claims = [each for each in sentences(checked) if any(map(str.isalnum, each))]
-        return Plan({comparison.source: source, comparison.checked: checked}, source, comparison, claims)
+        read = {comparison.source: source, comparison.checked: checked}
+        claims, skipped = read_checked(checked, {name: text for name, text in fields.items() if name not in read})
+        if not claims:
+            return Plan(state, "", cannot_tell=reasons.COMPARISON)
+        return Plan(read, source, comparison, claims, skipped)
 
     def _comparison(self, fields: Mapping[str, str]) -> Comparison | None:
         asked = self.instructions.asked
@@ -120,4 +124,5 @@ class Reading:
             shown["weighs"] = {each.name: each.claims + (fallback if each.fallback else []) for each in self.options}
         if plan and plan.read is not state:
             shown["fields"] = list(plan.read)
-        return shown | {"background": self.instructions.background, "skips": self.instructions.skipped}
+        skipped = self.instructions.skipped + (plan.skipped if plan else [])
+        return shown | {"background": self.instructions.background, "skips": skipped}

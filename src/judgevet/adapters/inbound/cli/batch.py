@@ -122,7 +122,7 @@ def _records_lines(summary: Summary, output: str) -> Iterator[str]:
     if summary.set_aside:
         yield f"It had {summary.set_aside:,} answers that this input does not need; they wait in {output}.spare."
     if summary.outcomes["error"]:
-        yield "The same command retries the errors."
+        yield "Mend what the errors name, if anything; the same command then asks about those rows again."
 
 
 def _show_plan(rows: InputRows, gate: Gate, output: str | None, provider: ProviderOptions, as_json: bool) -> int:

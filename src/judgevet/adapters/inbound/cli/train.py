@@ -17,6 +17,8 @@ from judgevet.local.training.run import train as train_model
 
 _LABELS_SHOWN = 8
 
+_ROWS_TIMES_BOUND = 30
+
 
 def train(
     *,
@@ -76,7 +78,10 @@ def _describe(report: TrainingReport) -> Iterator[str]:
     else:
         yield "Certify a policy on the held-out rows:"
         records = shlex.quote(report.holdout_records)
-        yield f"  judgevet tune {records} --policy policy.json --max-error 0.05 --holdout 0 --output certified.json"
+        bound = next((bound for bound in (0.05, 0.1, 0.2) if bound * report.held_out >= _ROWS_TIMES_BOUND), 0.3)
+        yield f"  judgevet tune {records} --policy policy.json --max-error {bound} --holdout 0 --output certified.json"
+        if bound > 0.05:
+            yield f"A bound of 0.05 usually takes about {_ROWS_TIMES_BOUND * 20} held-out rows."
 
 
 def _row(name: str, question: QuestionReport) -> tuple[str, ...]:

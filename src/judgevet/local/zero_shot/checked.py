@@ -1,0 +1,73 @@
+"""The claims in a text that is checked against a source, such as a chatbot's reply.
+
+Greetings and citation marks claim nothing, and no source supports them. "Mark Lee" or "It costs $9" claims nothing
+that can be checked without the question that it answers.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from judgevet.local.zero_shot.fields import QUESTIONS, SOURCES, words_in
+from judgevet.local.zero_shot.grammar import is_clause
+from judgevet.local.zero_shot.sentences import pattern, sentences, word_set
+
+_FRAGMENT_WORDS = 3
+_QUESTION_CHARACTERS = 300
+_DOCUMENTS = "|".join(sorted(SOURCES | word_set("documentation faq guide handbook information manual policy text")))
+_MARKS = pattern(
+    r"(?m)^[ \t]*(?:\d{1,2}[.)]|[-*\u2022]|#+) |\*\*| ?\[(?:\^|doc ?|source ?)?\d{1,2}(?:, ?\d{1,2})*\]"
+    rf"|\b(?:according to|based on) (?:the|our|your) (?:\w+ )?(?:{_DOCUMENTS})s?(?: provided)?, "
+)
+_SOURCE_LINE = pattern(r"(?m)^\(?(?:sources?|references?): \S+(?: \S+){0,5}$")
+_BARE_REPLY = pattern(r"^\s*(yes|no|sure|certainly|absolutely|of course)[.!]\s+(?=\w)")
+_LEANS_ON_QUESTION = pattern(r"(?:yes|no|it|they|he|she)\b")
+# A courtesy has one of these phrases, and no word outside the list, so that it cannot hide a fact.
+_COURTESY = pattern(
+    r"\b(?:hi|hello|thanks?|questions?|hope|let me know|feel free|(?:happy|glad) to|anything else|here (?:is|are)"
+    r"|here's|sorry|regards|good luck|(?:great|nice|good) day)\b"
+)
+_COURTEOUS_WORDS = word_set(
+    """a about absolutely additional am an answer answers any anything are ask asking assist assistance be best can
+    certainly contacting course d day details do else excellent feel follow for found further glad good great happy have
+    hear hello help helpful helps here hi hope how i if information is kind know let like luck m me more need nice of or
+    other out please question questions reach reaching regards s so sorry steps sure thank thanks that the there this to
+    us very was what with would yes you your"""
+)
+
+
+class Checked(NamedTuple):
+    """`claims` is empty where nothing can be checked."""
+
+    claims: list[str]
+    skipped: list[str]
+
+
+def read_checked(text: str, other_fields: Mapping[str, str]) -> Checked:
+    claims, skipped = [], _SOURCE_LINE.findall(text)
+    for sentence in sentences(_BARE_REPLY.sub(r"\1, ", _MARKS.sub("", _SOURCE_LINE.sub("", text)))):
+        if _is_courtesy(sentence):
+            skipped.append(sentence)
+        elif any(map(str.isalnum, sentence)):
+            claims.append(sentence)
+    question = _question_in(other_fields)
+    if claims and question and (_LEANS_ON_QUESTION.match(claims[0]) or not is_clause(claims[0])):
+        claims[0] = f"{question} {claims[0]}"
+    elif len(claims) == 1 and len(claims[0].split()) <= _FRAGMENT_WORDS and not is_clause(claims[0]):
+        claims = []
+    return Checked(claims, skipped)
+
+
+def _is_courtesy(sentence: str) -> bool:
+    words = re.findall(r"\w+", sentence.lower().replace("feel free", ""))
+    return bool(_COURTESY.search(sentence)) and _COURTEOUS_WORDS.issuperset(words)
+
+
+def _question_in(fields: Mapping[str, str]) -> str | None:
+    """The last question of the field that holds what was asked."""
+    for name, text in fields.items():
+        found = sentences(text) if words_in(name) & QUESTIONS or text.endswith("?") else []
+        asked = [each for each in found if each.endswith("?")] or found
+        if asked and len(asked[-1]) <= _QUESTION_CHARACTERS:
+            return f"{asked[-1].rstrip('.?')}?"
+    return None

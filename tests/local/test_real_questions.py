@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from judgevet import Choice, Noul
+from judgevet import Choice, Noul, Score
 from judgevet.local import LocalProvider
 
 LOCAL = LocalProvider()
@@ -69,7 +69,7 @@ def test_the_wording_does_not_decide_the_answer(matter, form, who, adverb, aside
             {"context": POLICY, "answer": f"{POLICY} Delivery is free."},
         ),
         (
-            "Does `quote` support `claim`?",
+            "Does `quote` support `claim` as written, without overreach or contradiction?",
             {"quote": "The ferry has a cafe and carries 90 cars.", "claim": "The ferry has a cafe."},
             {"quote": "The ferry has a cafe.", "claim": "The ferry has a cafe and carries 90 cars."},
         ),
@@ -116,6 +116,11 @@ def test_every_part_of_a_question_counts(question, yes, no):
         ("comparison", FOLLOWS, {"context": "", "answer": "The moon is made of cheese."}),
         ("comparison", FOLLOWS, {"context": FIRMS, "answer": "Mark Lee"}),
         ("comparison", FOLLOWS, {"context": FIRMS, "answer": "Thanks for asking!"}),
+        (
+            "comparison",
+            "Does the answer follow from the context without being rude?",
+            {"context": POLICY, "answer": POLICY},
+        ),
         ("comparison", "Does the reply answer the question?", {"question": "When do you open?", "reply": "At nine."}),
         ("comparison", "Does the answer contradict the context?", {"context": POLICY, "answer": "We sell hats."}),
     ],
@@ -149,3 +154,16 @@ def test_silence_is_unknown_about_the_world_and_no_about_the_text():
     replies = LOCAL.system_one_batch(["My dog chewed the door.", "I have no pets.", "When is rent due?"], questions)
     said = [[answer.choice for answer in reply.answers.values()] for reply in replies]
     assert said == [["yes", "yes"], ["no", "no"], ["unknown", "no"]]
+
+
+def test_one_case_of_a_long_description_is_enough_to_beat_unknown():
+    levels = [
+        "A question, a suggestion, or praise; nothing is broken.",
+        "A light is out, a door sticks, or the paint is peeling; work goes on.",
+        "There is smoke, a gas smell, or an injury; people have to leave.",
+        "Cannot tell from the message.",
+    ]
+    question = {"q": Score(instructions="How serious is this report?", criteria=levels)}
+    states = ["Could we get a bike rack?", "The lamp in room 4 is dead.", "Smoke is coming from the lift shaft."]
+    shares = [reply.answers["q"].probabilities for reply in LOCAL.system_one_batch(states, question)]
+    assert [max(each, key=each.get) for each in shares] == [0, 1, 2]

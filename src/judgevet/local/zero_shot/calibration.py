@@ -34,6 +34,6 @@ class Calibration(NamedTuple):
 
 
 CALIBRATIONS = {
-    ENTAILMENT: Calibration(even_odds=-3.6, noul_slope=0.52, comparison_even=-0.8, comparison_slope=0.42),
-    LARGE_ENTAILMENT: Calibration(even_odds=-3.3, noul_slope=0.62, comparison_even=-0.4, comparison_slope=0.45),
+    ENTAILMENT: Calibration(even_odds=-3.6, noul_slope=0.51, comparison_even=-0.9, comparison_slope=0.42),
+    LARGE_ENTAILMENT: Calibration(even_odds=-3.3, noul_slope=0.61, comparison_even=-0.4, comparison_slope=0.45),
 }

@@ -21,6 +21,8 @@ _MARKS = pattern(
 )
 _SOURCE_LINE = pattern(r"(?m)^\(?(?:sources?|references?): \S+(?: \S+){0,5}$")
 _BARE_REPLY = pattern(r"^\s*(yes|no|sure|certainly|absolutely|of course)[.!]\s+(?=\w)")
+_NEW_SUBJECT = pattern(r" ?, (?:and |but )?(?=(?:I|it|he|she|they|we)\b)")
+_DEPENDENT = pattern(r"\b(?:if|when\w*|unless|once|after|before|because|since|as|while|although|though|until)\b")
 _LEANS_ON_QUESTION = pattern(r"(?:yes|no|it|they|he|she)\b")
 # A courtesy has one of these phrases, and no word outside the list, so that it cannot hide a fact.
 _COURTESY = pattern(
@@ -49,13 +51,19 @@ def read_checked(text: str, other_fields: Mapping[str, str]) -> Checked:
         if _is_courtesy(sentence):
             skipped.append(sentence)
         elif any(map(str.isalnum, sentence)):
-            claims.append(sentence)
+            claims += _unjoined(sentence)
     question = _question_in(other_fields)
     if claims and question and (_LEANS_ON_QUESTION.match(claims[0]) or not is_clause(claims[0])):
         claims[0] = f"{question} {claims[0]}"
     elif len(claims) == 1 and len(claims[0].split()) <= _FRAGMENT_WORDS and not is_clause(claims[0]):
         claims = []
     return Checked(claims, skipped)
+
+
+def _unjoined(sentence: str) -> list[str]:
+    """Chat runs sentences together with a comma, and the model lets a supported one carry its neighbour."""
+    parts = _NEW_SUBJECT.split(sentence)
+    return parts if not _DEPENDENT.search(parts[0]) and all(map(is_clause, parts)) else [sentence]
 
 
 def _is_courtesy(sentence: str) -> bool:

@@ -46,6 +46,8 @@ _RELATIONS: list[tuple[str, Relation, bool]] = [
 ]
 _FORMS = [(pattern(rf"(.*?)\b(?:{cue})\b(.*)"), relation, first) for cue, relation, first in _RELATIONS]
 _DENIED = pattern(rf"{_INVENTS}|{_NOT_IN}|\b(?:unfaithful|inconsistent|inaccurate)\b")
+_PROVISO = pattern(r"(.+?),? (?:without|with no) (.+)")
+_UNFAITHFUL = pattern(rf"{_INVENTS}|\b(?:add|contradict|distort|embellish|exaggerat|extra|over(?:reach|stat)|speculat)")
 _NEGATION = pattern(
     r"(?:\bnot|n't|\bcannot|\bfails? to|\bfree (?:of|from)|\bno|\bwithout|\bavoids?)(?: be| \w+ly| any)* ?$"
 )
@@ -66,6 +68,10 @@ _UNRESOLVED = Comparison("other")
 def comparison_in(question: str, fields: Mapping[str, str]) -> Comparison | None:
     """None where the question compares nothing."""
     texts = {name: text for name, text in fields.items() if any(map(str.isalpha, text))}
+    if proviso := _PROVISO.fullmatch(question):
+        main = comparison_in(proviso[1], fields)
+        if main is not None:  # "without overreach or contradiction" only says again what support is
+            return main if main.relation == "supports" and _UNFAITHFUL.search(proviso[2]) else _UNRESOLVED
     for form, relation, source_first in _FORMS:
         if not (match := form.fullmatch(question)):
             continue
@@ -123,6 +129,9 @@ def _pair(
         name in surely_named(question, fields) or words_in(name) & TEXTS or len(fields[name].split()) > 3
         for name in (source, checked)
     ]
+    spelt_out = words_in(source) <= words_in(source_words) and words_in(checked) <= words_in(checked_words)
+    if relation != "other" and spelt_out and " " in fields[source] and " " in fields[checked]:
+        return source, checked
     return (source, checked) if all(is_text) or (any(is_text) and source not in texts) else None
 
 

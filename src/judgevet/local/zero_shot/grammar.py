@@ -71,7 +71,7 @@ _ANSWER_HINT = re.compile(r"(?:,? or not| ?\((?:yes|y|true) ?(?:/|or) ?(?:no|n|f
 def as_statements(question: str) -> list[str]:
     """Wordings of the claim that a "yes" makes, the likeliest first. Empty unless it asks for a yes or a no."""
     body = _ANSWER_HINT.sub("", question.rstrip("?.! "))
-    if tagged := re.fullmatch(r"(.+), (?:right|correct|\w+n't \w+)", body):
+    if tagged := re.fullmatch(r"(.+), (?:right|correct|\w+n't (?:it|he|she|they|we|you|there))", body):
         return [as_sentence(tagged[1])]
     if asked := _WHETHER.fullmatch(body):
         return as_statements(asked[1]) or [as_sentence(asked[1])]
@@ -109,7 +109,11 @@ def is_clause(phrase: str) -> bool:
 
 
 def lacks_subject(phrase: str) -> bool:
-    first, second, *_ = [*phrase.lower().split(), "", ""]
+    first, second, *_ = [
+        *re.sub(r"^(\w+s),? (?:or |and )?\w+s(?= (?:an?|the) )", r"\1", phrase.lower()).split(),
+        "",
+        "",
+    ]
     return first in _AUXILIARIES or (_is_present_verb(first) and second not in _JOINERS | {""})
 
 

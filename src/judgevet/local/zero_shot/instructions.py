@@ -52,7 +52,7 @@ _RULE_FORMS: list[tuple[Role, str]] = [
     ("veto", rf"{_NO} {_IF} (.+)|{_IF} (.+?),? {_NO}|(?:{_YES} )?unless (.+)|(?:except|not) (?:if|when|where) (.+)"),
     ("veto", rf"(?:{_COUNT} )?(.+?) (?:as|is|are|counts? as) (?:always )?(?:a )?['\"]?(?:no|false)['\"]?"),
     ("enough", rf"{_YES} {_IF} (.+)|{_IF} (.+?),? {_YES}"),
-    ("exception", rf"(.+?) (?:(?:does|do|should) ?n[o']t {_COUNTS}{_AS_SUCH}|(?:is|are)(?: not|n't) enough)"),
+    ("exception", rf"(.+?),? (?:(?:does|do|should) ?n[o']t {_COUNTS}{_AS_SUCH}|(?:is|are)(?: not|n't) enough)"),
     ("exception", r"(.+?) (?:is|are|should be|must be|can be) (?:ignored|excluded|out of scope|fine|ok|okay)"),
     ("exception", rf"(?:(?:do not|don't|never) {_COUNT}|ignore|exclude|disregard) (.+?){_AS_SUCH}"),
     ("exception", r"(?:not counting|not including|excluding|excl\.|except(?: for)?|other than|(?:but )?not) (.+)"),
@@ -81,7 +81,10 @@ _OTHERWISE = pattern(
 _TRAILING = pattern(
     r"(.+?)(?:,? (?=unless |except |excluding |not counting |but not |but only )|, (?=not |only if ))(?:but )?(.+)"
 )
-_BRACKETED = pattern(r"(.+) \((?:but )?((?:unless|except|excluding|excl\.|not|only if|only when|ignore) [^()]+)\)(.*)")
+_BRACKETED = pattern(
+    r"(.+) \((?:but )?((?:unless|except|excluding|excl\.|not|only if|only when|ignore) [^()]+|[^()]+ counts?)\)(.*)"
+)
+_RESTATED = pattern(r",? (?:i\.e\.|that is,|in other words),? ")
 _CONDITIONAL = pattern(r"\b(?:if|unless|except|only|counts?|exclud\w+|ignor\w+|otherwise|when|whenever|provided)\b")
 _RULING = pattern(r"\b(?:yes|no|not|never|always|true|false|must|should)\b|n't")
 _OPEN_QUESTION = pattern(r"(?:what|which|who|where|why|how) ")
@@ -132,6 +135,7 @@ def parts(wording: object) -> Iterator[str]:
 
 def read_noul_instructions(wording: Wording | None) -> Instructions:
     bearing, skipped = sort_out(wording)
+    bearing = [part for sentence in bearing for part in _restatements(sentence)]
     found = Instructions(skipped=skipped)
     asking = [each for each in bearing if as_statements(each) or each.endswith("?")] or _implicit_question(bearing)
     for sentence in asking:
@@ -144,6 +148,12 @@ def read_noul_instructions(wording: Wording | None) -> Instructions:
             for clause in filter(None, _OTHERWISE.sub("", sentence).split("; ")):
                 _place(clause.strip("(). "), found, leads)
     return found
+
+
+def _restatements(sentence: str) -> list[str]:
+    """Two questions, for "Is it breaking, i.e. must users change their code?"."""
+    first, *others = _RESTATED.split(sentence)
+    return [f"{first}?", others[0]] if len(others) == 1 and opens_question(others[0]) else [sentence]
 
 
 def _in_words(bulleted: re.Match[str]) -> str:

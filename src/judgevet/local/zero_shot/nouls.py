@@ -13,7 +13,7 @@ from judgevet.local.zero_shot.grammar import (
     takes_object,
 )
 from judgevet.local.zero_shot.instructions import Instructions, Role, parts
-from judgevet.local.zero_shot.sentences import as_sentence, lower_first, pattern
+from judgevet.local.zero_shot.sentences import as_sentence, listed, lower_first, pattern
 from judgevet.questions import Noul
 
 ABOUT = "This text is about {}"
@@ -48,7 +48,8 @@ _ABSENCES = [
 _REST = pattern(r"\b(?:(?:any|every|some)thing else|any other|otherwise|no such)\b")  # says only that it is no yes
 _NAMES_THE_TEXT = pattern(r"(?:it|this|th(?:e|is) \w+) is ?\.")
 _CONTRAST = pattern(r",? \(?(?:rather than|as opposed to) ([^()]+?)\)?\.$")
-_BRACKETS = re.compile(r" ?\([^()]*\)")
+_EXAMPLES = pattern(r"\((?:e\.g\.|for example|such as|like|including),? ([^()]+)\)")
+BRACKETS = re.compile(r" ?\([^()]*\)")
 
 
 def noul_formula(question: Noul, instructions: Instructions) -> Formula | None:
@@ -111,7 +112,10 @@ def _weighed(wordings: list[str]) -> Formula:
 def _present(wordings: list[str]) -> Formula:
     """The model tends to want every item of a long list to hold, even after "or". So each is also weighed alone."""
     whole = combine("wordings", _as_reply(wordings[0]), wordings[-1])
-    alternatives = [_as_reply(as_sentence(each)) for each in _alternatives(_BRACKETS.sub("", wordings[0]).rstrip("."))]
+    if examples := _EXAMPLES.search(wordings[0]):
+        instances = [as_claim(each, ABOUT) for each in listed(examples[1])[:_MOST_ALTERNATIVES]]
+        whole = combine("any", whole, combine("average", whole, combine("any", *instances)))
+    alternatives = [_as_reply(as_sentence(each)) for each in _alternatives(BRACKETS.sub("", wordings[0]).rstrip("."))]
     if not 2 <= len(alternatives) <= _MOST_ALTERNATIVES:
         return whole
     return combine("average", whole, combine("any", *alternatives))
@@ -124,10 +128,10 @@ def _as_reply(statement: str) -> str:
 
 def _alternatives(statement: str) -> Iterator[str]:
     """Of "It asks for a refund, a return or money back", three statements that start with "It asks for"."""
-    listed, found, last = statement.replace(", or ", " or ").rpartition(" or ")
-    if not found or re.search(r"\b(whether|not|no|never|without|either)\b", listed) or re.match("not|more|less", last):
+    start, found, last = statement.replace(", or ", " or ").rpartition(" or ")
+    if not found or re.search(r"\b(whether|not|no|never|without|either)\b", start) or re.match("not|more|less", last):
         return
-    opening, *items = [*re.split(", | or ", listed), last]
+    opening, *items = [*re.split(", | or ", start), last]
     if opens_phrase(items[0].partition(" ")[0]) == "noun" and all(map(is_clause, items)):
         yield from (opening, *items)
     elif len(items) > 1 and (stem := _stem(opening, items[0])):

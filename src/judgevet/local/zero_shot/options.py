@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass, field
 
 from judgevet.local.prose import prose, spaced
-from judgevet.local.zero_shot.grammar import as_statements
+from judgevet.local.zero_shot.grammar import as_claim, as_statements
 from judgevet.local.zero_shot.instructions import Instructions, sort_out
-from judgevet.local.zero_shot.nouls import ABOUT
-from judgevet.local.zero_shot.sentences import as_sentence, pattern
+from judgevet.local.zero_shot.nouls import ABOUT, BRACKETS
+from judgevet.local.zero_shot.sentences import as_sentence, listed, pattern
 from judgevet.questions import Choice, Question, Score
 
 SHORTLIST = 16
+_MOST_CASES = 12
 
 # These describe no text. They say that no other option fits, which only the other options can show.
 _NO_OTHER_FITS = pattern(
@@ -41,12 +42,16 @@ _RULES = [
 
 @dataclass
 class Option:
-    """`text` is the option in words. It holds as far as any of its `claims` does. A `fallback` holds by default."""
+    """`text` is the option in words. It holds as far as any of its `claims` does. A `fallback` holds by default.
+
+    The model tends to want all of a long description to hold. So the `cases` that it lists are also weighed alone.
+    """
 
     name: str
     text: str
     fallback: bool
     claims: list[str] = field(default_factory=list)
+    cases: list[str] = field(default_factory=list)
 
 
 def is_taxonomy(question: Question) -> bool:
@@ -76,9 +81,16 @@ def read_options(question: Choice | Score) -> tuple[list[Option], Instructions]:
     frame = ABOUT if not asked or is_taxonomy(question) else "{}"
     opening = [each if each.endswith("?") else as_sentence(each) for each in asked]
     for option in options:
+        option.cases = _cases(option.text) if option.claims and not is_taxonomy(question) else []
         option.claims = [" ".join([*opening, as_sentence(frame.format(claim))]) for claim in option.claims]
     _read_as_yes_or_no(options, " ".join(asked))
     return options, instructions
+
+
+def _cases(text: str) -> list[str]:
+    description = BRACKETS.sub("", text).split(": ", 1)[-1]
+    cases = [case for part in re.split(r"\. |: ", description) for case in listed(part)]
+    return [as_claim(case, ABOUT) for case in cases] if 1 < len(cases) <= _MOST_CASES else []
 
 
 def _read_as_yes_or_no(options: list[Option], question: str) -> None:

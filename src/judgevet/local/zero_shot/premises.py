@@ -9,7 +9,7 @@ from judgevet.local.engine.tokens import Tokenize, Tokens
 from judgevet.local.windows import split_windows
 from judgevet.local.zero_shot.claim_limits import tokenized_claims
 from judgevet.local.zero_shot.formulas import Formula, claims_in, in_one_wording
-from judgevet.local.zero_shot.options import SHORTLIST, is_taxonomy
+from judgevet.local.zero_shot.options import SHORTLIST, Option, is_taxonomy
 from judgevet.local.zero_shot.reading import Plan, Reading
 from judgevet.questions import Score
 
@@ -21,6 +21,7 @@ _CHECKED_TOKENS = 128
 # How many labels a window of a long text is weighed against, at most.
 _LONG_SHORTLIST = 4
 SHORT_TEXT = 64
+_CASES_TEXT = 128
 # A claim is also weighed against these, to see how far the model believes it of any text.
 UNRELATED = (
     "The weather was mild on Tuesday.",
@@ -51,6 +52,10 @@ class Tokenized:
         assert formula is not None
         return formula if len(tokens) <= SHORT_TEXT else in_one_wording(formula)
 
+    def claims_for(self, option: Option, tokens: Tokens) -> list[list[str]]:
+        """Its claims, and its cases if the text is short enough to read again for each."""
+        return [option.claims, option.cases] if option.cases and len(tokens) <= _CASES_TEXT else [option.claims]
+
     def most_options(self, windows: int) -> int:
         is_score = isinstance(self.reading.question, Score)
         return len(self.reading.options) if is_score else SHORTLIST if windows == 1 else _LONG_SHORTLIST
@@ -63,7 +68,10 @@ class Tokenized:
         if not self.reading.options:
             claims = [self.claims[claim] for claim in set(claims_in(self.formula_for(tokens)))]
         else:
-            by_option = [[self.claims[claim] for claim in option.claims] for option in self.reading.options]
+            by_option = [
+                [self.claims[claim] for group in self.claims_for(option, tokens) for claim in group]
+                for option in self.reading.options
+            ]
             by_option.sort(key=lambda each: (len(each), sum(map(len, each))), reverse=True)
             claims = [claim for each in by_option[: self.most_options(len(windows))] for claim in each]
         return pair_tokens(windows, claims)

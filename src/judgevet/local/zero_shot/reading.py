@@ -55,7 +55,7 @@ class Reading:
             claims = [] if self.formula is None else list(formulas.claims_in(self.formula))
         else:
             self.options, self.instructions = read_options(question)
-            claims = [claim for option in self.options for claim in option.claims]
+            claims = [claim for option in self.options for claim in option.claims + option.cases]
         if self.formula is None and not self.options:
             raise ProviderRequestError(f"question {name!r} is blank; write instructions or criteria")
         self.claims = tuple(dict.fromkeys(claims))
@@ -68,7 +68,8 @@ class Reading:
         """One claim that stands for the question, for a trained model to read texts by."""
         if self.instructions.asked and self.formula is not None:
             return statements_of(self.instructions.asked[0])[0]
-        return self.claims[-1] if self.claims else self.options[-1].text
+        wholes = [claim for option in self.options for claim in option.claims] or self.claims
+        return wholes[-1] if wholes else self.options[-1].text
 
     def require_usable(self) -> None:
         if self.instructions.unusable:
@@ -121,7 +122,9 @@ class Reading:
             shown["weighs"] = formulas.to_json(self.formula)
         else:
             fallback = ["(no other option fits)"]
-            shown["weighs"] = {each.name: each.claims + (fallback if each.fallback else []) for each in self.options}
+            shown["weighs"] = {
+                each.name: each.claims + each.cases + (fallback if each.fallback else []) for each in self.options
+            }
         if plan and plan.read is not state:
             shown["fields"] = list(plan.read)
         skipped = self.instructions.skipped + (plan.skipped if plan else [])

@@ -78,11 +78,15 @@ class _Scorer:
         options = _embedded(tuple(option.text for option in self._reading.options))
         # Unlike a BLAS product, einsum sums each row in the same order whatever rows come with it.
         if len(windows) == 1:
-            return self._options(windows, np.einsum("d,od->o", texts.meanings[place], options)[None].astype(float))
+            return self._options(
+                tokens, windows, np.einsum("d,od->o", texts.meanings[place], options)[None].astype(float)
+            )
         likeness = np.einsum("wd,od->wo", texts.window_meanings(place), options).astype(float)
         # The two models cut a text at slightly different places, so a window takes the better of two that overlap it.
         at = np.linspace(0, len(likeness) - 1, len(windows))
-        return self._options(windows, np.maximum(likeness[np.floor(at).astype(int)], likeness[np.ceil(at).astype(int)]))
+        return self._options(
+            tokens, windows, np.maximum(likeness[np.floor(at).astype(int)], likeness[np.ceil(at).astype(int)])
+        )
 
     def _leanings_of_claims(self) -> Mapping[str, float]:
         """How much more than usual the model believes each claim of texts that say nothing about it."""
@@ -116,7 +120,7 @@ class _Scorer:
             support = -support
         return _yes_or_no(-support if plan.comparison.denied else support)
 
-    def _options(self, windows: list[Tokens], likeness: Doubles) -> _Weighing:
+    def _options(self, tokens: Tokens, windows: list[Tokens], likeness: Doubles) -> _Weighing:
         constants, options = self._constants, self._reading.options
         is_score = isinstance(self._reading.question, Score)
         weights = constants.score if is_score else constants.choice if self._asked.unrelated else constants.taxonomy
@@ -125,7 +129,7 @@ class _Scorer:
             # The longer a text is, the more topics the entailment model finds in it, and the more its gist says.
             head_start *= np.clip(len(windows[0]) / SHORT_TEXT, 1, 2)
             first = max(1, _FIRST_TOKENS // (len(windows[0]) + self._asked.longest))
-        entailed, leanings = yield from self._weigh_options(windows, head_start, first)
+        entailed, leanings = yield from self._weigh_options(tokens, windows, head_start, first)
         support = entailed - weights.doubt * leanings - constants.even_odds
         scores = np.nan_to_num(support, nan=constants.unweighed) + head_start
         # A fallback holds where nothing else does: it gets about even odds, and the usual likeness of the options.
@@ -136,23 +140,25 @@ class _Scorer:
         return Scores(weights.slope * scores, np.flatnonzero(topics).tolist())
 
     def _weigh_options(
-        self, windows: list[Tokens], head_start: Doubles, first: int
+        self, tokens: Tokens, windows: list[Tokens], head_start: Doubles, first: int
     ) -> Generator[list[Pair], Doubles, tuple[Doubles, Doubles]]:
-        """By window and option, its best claim's log-odds (NaN if it was not weighed) and that claim's leaning.
+        """By window and option, its log-odds (NaN if it was not weighed) and its leaning. Each is the mean of those of
+        its best claim and its best case.
 
         After the `first` few, options are weighed one by one, until the next could not win even if it were backed.
         """
-        options = self._reading.options
+        groups = [self._asked.claims_for(option, tokens) for option in self._reading.options]
         entailed, leanings = np.full(head_start.shape, np.nan), np.zeros(head_start.shape)
         most = self._asked.most_options(len(windows))
         queues = {window: self._by_likeness(row)[:most] for window, row in enumerate(head_start)}
         turn = [(window, option) for window, queue in queues.items() for option in queue[:first]]
         for position in itertools.count(first):
-            asked = [(window, option, claim) for window, option in turn for claim in options[option].claims]
-            values = yield [(windows[window], self._asked.claims[claim]) for window, _, claim in asked]
-            for (window, option, claim), value in zip(asked, values, strict=True):
-                if not value <= entailed[window, option]:
-                    entailed[window, option], leanings[window, option] = value, self._leanings[claim]
+            asked = [(window, claim) for window, option in turn for group in groups[option] for claim in group]
+            values = yield [(windows[window], self._asked.claims[claim]) for window, claim in asked]
+            found = dict(zip(asked, values.tolist(), strict=True))
+            for window, option in turn:
+                best = [max((found[window, claim], self._leanings[claim]) for claim in each) for each in groups[option]]
+                entailed[window, option], leanings[window, option] = np.mean(best, axis=0)
             to_beat = np.nan_to_num(entailed + head_start, nan=-np.inf).max(axis=1) - self._constants.backed
             queues = {
                 window: queue

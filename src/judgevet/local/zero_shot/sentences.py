@@ -45,3 +45,8 @@ def as_sentence(text: str) -> str:
 def lower_first(phrase: str) -> str:
     """An abbreviation keeps its capitals."""
     return phrase if phrase[1:2].isupper() or phrase.startswith("I ") else phrase[:1].lower() + phrase[1:]
+
+
+def listed(text: str) -> list[str]:
+    """The items of "a, b or c"."""
+    return [item for part in re.split(r"[,;] (?:or |and )?| or ", text) if (item := part.strip(" .'\""))]

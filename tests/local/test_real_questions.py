@@ -76,6 +76,16 @@ def test_the_wording_does_not_decide_the_answer(matter, form, who, adverb, aside
         (EMERGENCY, "My apartment is on fire!", "The tap drips."),
         (EMERGENCY, "Water is pouring through my ceiling and the floor is two inches deep.", "When is rent due?"),
         ("Does it report a gas leak, fire, flooding, or no heat?", "The flat is flooding.", "The door squeaks."),
+        (
+            "Is it a complaint? It does not have to mention a refund.",
+            "Awful service. I want a refund.",
+            "Lovely, thanks!",
+        ),
+        (
+            "Is the writer vulnerable? We count bereavement or job loss.",
+            "My wife died last week.",
+            "What is my balance?",
+        ),
         ("Is this urgent? Lockouts are always urgent.", "I am locked out of my flat.", "Nice weather today."),
         ("Does the customer want a refund rather than a replacement?", "Refund me, please.", "Send me a new one."),
         (
@@ -121,6 +131,8 @@ def test_every_part_of_a_question_counts(question, yes, no):
             "Does the answer follow from the context without being rude?",
             {"context": POLICY, "answer": POLICY},
         ),
+        ("comparison", "Is there a discrepancy between the PO and the invoice?", {"po": "5 pens", "invoice": "6 pens"}),
+        ("comparison", "Under the policy, is a refund due?", {"policy": POLICY, "request": "Refund me, please."}),
         ("comparison", "Does the reply answer the question?", {"question": "When do you open?", "reply": "At nine."}),
         ("comparison", "Does the answer contradict the context?", {"context": POLICY, "answer": "We sell hats."}),
     ],

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from judgevet.local.prose import spaced
 from judgevet.local.zero_shot.fields import CHECKED, QUESTIONS, SOURCES, TEXTS, best_named, surely_named, words_in
-from judgevet.local.zero_shot.sentences import pattern
+from judgevet.local.zero_shot.sentences import pattern, word_set
 
 Relation = Literal["supports", "same", "contradicts", "other"]
 
@@ -46,6 +46,8 @@ _RELATIONS: list[tuple[str, Relation, bool]] = [
 ]
 _FORMS = [(pattern(rf"(.*?)\b(?:{cue})\b(.*)"), relation, first) for cue, relation, first in _RELATIONS]
 _DENIED = pattern(rf"{_INVENTS}|{_NOT_IN}|\b(?:unfaithful|inconsistent|inaccurate)\b")
+_SIDE_BY_SIDE = pattern(r"\b(?:between|against|versus|vs|compar\w+|discrepanc\w+|(?:mis)?match\w*)\b")
+_STANDARDS = word_set("criteria guideline policy requirement rubric rule term")
 _PROVISO = pattern(r"(.+?),? (?:without|with no) (.+)")
 _UNFAITHFUL = pattern(rf"{_INVENTS}|\b(?:add|contradict|distort|embellish|exaggerat|extra|over(?:reach|stat)|speculat)")
 _NEGATION = pattern(
@@ -65,7 +67,7 @@ class Comparison(NamedTuple):
 _UNRESOLVED = Comparison("other")
 
 
-def comparison_in(question: str, fields: Mapping[str, str]) -> Comparison | None:
+def comparison_in(question: str, fields: Mapping[str, str], background: str = "") -> Comparison | None:
     """None where the question compares nothing."""
     texts = {name: text for name, text in fields.items() if any(map(str.isalpha, text))}
     if proviso := _PROVISO.fullmatch(question):
@@ -89,8 +91,19 @@ def comparison_in(question: str, fields: Mapping[str, str]) -> Comparison | None
             _NEGATION.search(before)
         )
         return Comparison(relation, *pair, denied)
+    if _compares_somehow(f"{background} {question}", texts):
+        return _UNRESOLVED
     named = surely_named(question, fields)
     return _UNRESOLVED if len(named) > 1 and not _lists(question, named) else None
+
+
+def _compares_somehow(wording: str, texts: Mapping[str, str]) -> bool:
+    """It sets two fields side by side, or holds one to the rules in another."""
+    phrases = [name for name, text in texts.items() if " " in text]
+    named = [name for name in phrases if words_in(name) and words_in(name) <= words_in(wording)]
+    if len(named) > 1 and _SIDE_BY_SIDE.search(wording):
+        return True
+    return len(phrases) > 1 and any(words_in(name) & _STANDARDS for name in named)
 
 
 def _lists(question: str, names: list[str]) -> bool:

@@ -182,6 +182,8 @@ def _subject_length(auxiliary: str, words: list[str]) -> int:
         return 2 if named and _opens_predicate(auxiliary, words, 2) else 1
     shortest = 2 if first in _DETERMINERS - _POINTERS or (first in _POINTERS and _is_subject_noun(words, 1)) else 1
     for at in range(shortest, last + 1):
+        if " ".join(words[: at + 1]).count("(") > " ".join(words[:at]).count(")"):
+            continue
         inside_phrase = at > 1 and words[at - 1] in _DETERMINERS | _JOINERS
         if not inside_phrase and not words[at - 1].endswith("'s") and _opens_predicate(auxiliary, words, at):
             return at

@@ -30,6 +30,7 @@ _ADVICE_OPENINGS = [
 _ADVICE = pattern(
     rf"^(?:please )?(?:{'|'.join(_ADVICE_OPENINGS)})|{_FORM}.* (?:never|fine|matter|irrelevant|ignored)"
     r"|\b(?:outside knowledge|(?:as|any|embedded) instructions|step by step|(?:does|do) ?n[o']t matter\W*$)"
+    r"|^(?!.*\b(?:if|unless|but)\b).*\b(?:(?:does|do) ?n[o']t (?:have|need) to|need ?n[o']t)\b"  # it adds no condition
 )
 
 _SAY = (
@@ -42,7 +43,7 @@ _NO = (
     r"|(?:it|this|that) does ?n[o']t count)"
 )
 _IF = r"(?:if|when(?:ever)?|where|for|means(?: that)?|=)"
-_COUNT = r"(?:count|flag|include|consider|treat)"
+_COUNT = r"(?:we )?(?:count|flag|include|consider|treat)"
 _COUNTS = r"(?:counts?|qualif(?:y|ies))"
 _AS_SUCH = r"(?: as .+| too| as well| here)?"
 # The first form that fits a whole clause gives its role. The group that matched is the condition.
@@ -74,7 +75,7 @@ _DEFINITIONS = [
 _INSTANCES = pattern(r"(?P<term>.+?) (?:also )?(?:includes?|covers?) (?P<meaning>.+)")
 _ALWAYS = pattern(r"(?P<meaning>.+?) (?:is|are) (?:always|also) (?:considered )?(?P<term>.+)")
 _NON_INSTANCE = pattern(r"(?P<meaning>.+?) (?:is|are)(?: not|n't| never) (?:considered )?(?P<term>.+)")
-_MUST = pattern(r"(.+?) (?:must|has to|have to|needs? to) (not |never )?(\w+)(.*)")
+_MUST = pattern(r"(.+?)(?<!not)(?<!n't) (?:must|has to|have to|needs? to) (not |never )?(\w+)(.*)")
 _OTHERWISE = pattern(
     r"[,;]? ?(?:and |or )?(?:(?:\w+ )?(?:no|false) otherwise|(?:otherwise|else)\b.{0,25}\b(?:no|false))\W*$"
 )

@@ -107,7 +107,7 @@ class Reading:
         asked = self.instructions.asked
         if not asked:
             return None
-        return comparison_in(statements_of(asked[0])[0] if self.formula else asked[0], fields)
+        return comparison_in(statements_of(asked[0])[0] if self.formula else asked[0], fields, self.background)
 
     def to_json(self, state: State | None) -> dict[str, Any]:
         """For a dry run."""

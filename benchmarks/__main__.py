@@ -8,10 +8,12 @@ from benchmarks.harness import parser
 
 def main() -> None:
     command = parser(__doc__)
-    command.add_argument("--ml-peers", help="a Python with torch, transformers, sentence-transformers and fastapi")
+    command.add_argument(
+        "--ml-peers", help="a Python with torch, transformers, sentence-transformers, fastapi, instructor"
+    )
     options = command.parse_args()
     peers = dict.fromkeys(("gate", "batch", "tuning", "stopping"), options.peers) | dict.fromkeys(
-        ("local", "zero_shot", "serve"), options.ml_peers
+        ("local", "zero_shot", "serve", "chat"), options.ml_peers
     )
     for area, python in peers.items():
         print(f"\n# {area}", flush=True)

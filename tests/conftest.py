@@ -11,6 +11,9 @@ settings.load_profile("seeded")
 OURS = (
     "JEV_API__",
     "TYPESAFE_",
+    "ANTHROPIC_",
+    "GEMINI_",
+    "JUDGEVET_CHAT",
     "OPENAI_",
     "OPENROUTER_",
     "AI_GATEWAY_",

@@ -11,7 +11,7 @@ from judgevet.providers.contract import Call
 from judgevet.providers.registry import Preview, ProviderSettings, Registration, plain_request
 from judgevet.providers.spend import SpendCap
 from judgevet.remote import AsyncHTTPSystemOneAdapter, HTTPSystemOneAdapter
-from judgevet.remote.services import SERVICES
+from judgevet.remote.services import SERVICES, service_named
 from judgevet.remote.settings import Endpoint
 
 if TYPE_CHECKING:
@@ -27,12 +27,18 @@ def _open_remote(settings: ProviderSettings, asynchronous: bool, cap: SpendCap |
 
 
 def _preview_remote(settings: ProviderSettings) -> Preview:
-    service = SERVICES[settings.provider]
+    service = service_named(settings.provider, settings.base_url)
+
+    def request(call: Call) -> object:
+        service.check(call)
+        return Raw(service.encode(service.dialect.preview(call)))
+
     return Preview(
-        model=settings.model or service.model,
         url=Endpoint(service, settings.base_url).url,
+        model=service.model_id(settings.model),
         dollars_per_million_tokens=service.dollars_per_million_tokens,
-        request=lambda call: Raw(service.encode(call)[0]),
+        request=request,
+        requests_per_state=service.dialect.requests_per_state,
     )
 
 

@@ -150,7 +150,9 @@ class ProviderResponseError(ProviderError):
 
 
 class JevError(ProviderError):
-    """A remote service failed, or refused the request."""
+    """A remote service failed, or refused the request. `parameters` are those of the request that its reason names."""
+
+    parameters: frozenset[str] = frozenset()
 
     def __init__(self, message: str, status_code: int | None = None, *, kind: ErrorKind | None = None) -> None:
         super().__init__(message, kind=kind)

@@ -8,6 +8,8 @@ UNFAMILIAR = "unfamiliar"
 COMPARISON = "comparison"
 PARTS_DISAGREE = "parts_disagree"
 REFUSED = "refused"
+THINKING = "thinking"
+NO_ANSWER = "no_answer"
 
 _WAYS_OUT = {
     LANGUAGE: "the model does not read this language; translate the text, or use a provider that reads it",
@@ -17,6 +19,8 @@ _WAYS_OUT = {
     '"Does the context support the answer?", with text in both, or use a stronger provider',
     PARTS_DISAGREE: "parts of this long text get different answers; judge them apart, or have a person read it",
     REFUSED: "the model declined to answer; have a person decide, or use another model",
+    THINKING: "the model began to think before it answered; add +stated to its name, which lets it",
+    NO_ANSWER: "the model said something other than an answer; have a person decide, or use a stronger model",
 }
 
 

@@ -82,7 +82,7 @@ def test_the_wording_does_not_decide_the_answer(matter, form, who, adverb, aside
             "Lovely, thanks!",
         ),
         (
-            "Is the writer vulnerable? We count bereavement or job loss.",
+            "Does the writer mention money trouble? We count bereavement or job loss.",
             "My wife died last week.",
             "What is my balance?",
         ),

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 from msgspec.structs import replace
 
 from judgevet.answers import SystemOneResponse
+from judgevet.documents import fingerprint
 from judgevet.errors import (
     ConfigurationError,
     ErrorKind,
@@ -83,7 +84,9 @@ class ClusterPort(ProviderPort):
             ask_batch=self._ask_batch,
             batch_size=batch_size or max(1, min(_REQUESTS_A_TASK, each, concurrency // workers)),
             concurrency=concurrency,
+            requests_per_state=self._requests_per_state,
         )
+        self._counts: dict[str, int] = {}
         super().__init__(provider)
 
     def __enter__(self) -> Self:
@@ -109,6 +112,11 @@ class ClusterPort(ProviderPort):
     def _ask_batch(self, states: Sequence[State], questions: Questions, model: str) -> list[Reply]:
         replies: list[Reply] = self._on_a_worker(_ask, states, questions, model, caller_retries.get())
         return replies
+
+    def _requests_per_state(self, questions: Questions, model: str) -> int:
+        if (key := fingerprint((questions, model))) not in self._counts:
+            self._counts[key] = self._on_a_worker(_requests_per_state, questions, model)
+        return self._counts[key]
 
     def _on_a_worker(self, function: Any, *arguments: object) -> Any:
         from distributed import KilledWorker
@@ -161,6 +169,10 @@ def _release(run: str) -> None:
 def _describe(run: str, factory: _Factory) -> tuple[ProviderIdentity, int | None, int]:
     provider = _opened(run, factory).provider
     return provider.identity, provider.batch_size if provider.ask_batch else None, provider.concurrency or 1
+
+
+def _requests_per_state(run: str, factory: _Factory, questions: Questions, model: str) -> int:
+    return _opened(run, factory).provider.requests_per_state(questions, model)
 
 
 def _ask(

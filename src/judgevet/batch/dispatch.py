@@ -95,7 +95,9 @@ class Dispatcher:
         self._provider, self._questions, self._retry = provider, questions, retry
         self._batch_size = provider.batch_size
         self._lanes = max(1, (concurrency or provider.concurrency or 1) // self._batch_size)
-        self._throttle = Throttle(self._lanes, rate)
+        self._throttle = Throttle(
+            self._lanes, rate and rate / provider.requests_per_state(questions, provider.identity.model)
+        )
         self._successes = self._failures_in_a_row = 0
         self._failure: JudgevetError | None = None
 

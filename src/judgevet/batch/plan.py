@@ -36,15 +36,17 @@ def plan_batch(
     *,
     output: PathLike | None = None,
     check: Callable[[State], object] | None = None,
+    requests_per_state: int = 1,
 ) -> Plan:
     """Check `rows`, and count the requests that asking `questions` about them would take.
 
     `output` is the records file, whose answers would be reused. `check` raises for a state that would be refused.
+    A chat model takes several `requests_per_state`, each of which holds the state.
     """
     gate = Gate(questions)
     journal = Journal(output or os.devnull, Meta(questions=gate.questions))
-    per_request = estimate_tokens(gate.questions)
-    unreadable = requests = tokens = 0
+    question_tokens = estimate_tokens(gate.questions)
+    unreadable = asked = tokens = 0
     problems: list[str] = []
     with closing(Spool(None)) as spool:  # as in a run, so that the ids and the states are not both in memory at once
         spool.fill(checked_rows(rows, gate.questions))
@@ -59,6 +61,6 @@ def plan_batch(
                 if len(problems) < EXAMPLES:
                     problems.append(row.error)
             elif journal.claim(row.item.fingerprint):
-                requests += 1
-                tokens += per_request + estimate_tokens(row.state)
-    return Plan(spool.rows, unreadable, spool.rows - unreadable - requests, requests, tokens, problems)
+                asked += 1
+                tokens += question_tokens + requests_per_state * estimate_tokens(row.state)
+    return Plan(spool.rows, unreadable, spool.rows - unreadable - asked, asked * requests_per_state, tokens, problems)

@@ -95,5 +95,7 @@ class OpenGuards:
 
     def around(self, provider: Provider) -> Provider:
         cache = partial(self._cache.layer, provider.identity.cache_key) if self._cache else None
-        chosen = layers(audit=self._audit, cache=cache, spend_cap=self._spend_cap)
+        chosen = layers(
+            audit=self._audit, cache=cache, spend_cap=self._spend_cap, requests_per_state=provider.requests_per_state
+        )
         return layered(provider, chosen) if chosen else provider

@@ -46,11 +46,18 @@ class Call(Struct, frozen=True):
     model: str
 
 
+RequestsPerState = Callable[[Questions, str], int]
+
+
+def one_request(questions: Questions, model: str) -> int:
+    return 1
+
+
 class Provider(Struct, frozen=True, kw_only=True):
     """`ask` and `ask_batch` give what the port returned, unchecked, and still to be awaited if `is_async`.
 
     `concurrency` is how many calls it takes at once, where it says. `blocks_signals` means that Python sees Ctrl-C only
-    once a call returns.
+    once a call returns. `requests_per_state` is how many requests to a service one state takes.
     """
 
     identity: ProviderIdentity
@@ -61,6 +68,7 @@ class Provider(Struct, frozen=True, kw_only=True):
     concurrency: int | None = None
     is_async: bool = False
     blocks_signals: bool = False
+    requests_per_state: RequestsPerState = one_request
 
     def with_model(self, model: str | None) -> "Provider":
         """The same provider, asked for `model` if that is given."""
@@ -99,6 +107,7 @@ def adapt(port: AnyPort) -> Provider:
         concurrency=getattr(port, "concurrency", None),
         is_async=is_async,
         blocks_signals=getattr(port, "blocks_signals", False),
+        requests_per_state=getattr(port, "requests_per_state", one_request),
     )
 
 

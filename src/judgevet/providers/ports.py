@@ -59,6 +59,7 @@ class _ProviderPort(AdaptedPort):
         self.cache_identity = provider.identity.cache_key
         self.concurrency = provider.concurrency
         self.batch_size = provider.batch_size
+        self.requests_per_state = provider.requests_per_state
 
     def capabilities(self, model: str) -> MediaCapabilities:
         return self.provider.capabilities(model)

@@ -18,7 +18,7 @@ from msgspec.structs import asdict
 from judgevet.documents import suggestion
 from judgevet.errors import ConfigurationError, UsageError
 from judgevet.identity import DEFAULT_MODEL
-from judgevet.providers.contract import Call
+from judgevet.providers.contract import Call, RequestsPerState, one_request
 from judgevet.providers.spend import SpendCap
 from judgevet.questions import Questions
 from judgevet.state import State
@@ -59,6 +59,7 @@ class Preview(Struct, frozen=True, kw_only=True):
     url: str | None = None
     dollars_per_million_tokens: float | None = None
     request: Callable[[Call], object] = plain_request
+    requests_per_state: RequestsPerState = one_request
     state_check: Callable[[Questions], Callable[[State], object]] = lambda questions: lambda state: None
 
 

@@ -3,7 +3,7 @@
 import threading
 
 from judgevet.errors import ConfigurationError, JevBudgetExceededError
-from judgevet.providers.contract import Call
+from judgevet.providers.contract import Call, RequestsPerState, one_request
 from judgevet.providers.steps import Proceed, Steps
 from judgevet.state import estimate_tokens
 
@@ -25,11 +25,12 @@ class SpendCap:
         self.input_tokens = 0
         self._lock = threading.Lock()
 
-    def layer(self, proceed: Proceed, call: Call) -> Steps:
+    def layer(self, proceed: Proceed, call: Call, requests_per_state: RequestsPerState = one_request) -> Steps:
+        requests = requests_per_state(call.questions, call.model)
         with self._lock:
-            _require_room(self.attempts, self.max_attempts, "requests")
+            _require_room(self.attempts + requests - 1, self.max_attempts, "requests")
             _require_room(self.input_tokens, self.max_input_tokens, "input tokens")
-            self.attempts += 1
+            self.attempts += requests
         response = yield from proceed(call)
         tokens = response.usage.input_tokens
         if tokens is None:  # a provider that reports no usage must not be free

@@ -13,7 +13,15 @@ from judgevet.errors import ConfigurationError, JudgevetError, declared
 from judgevet.items import Item
 from judgevet.providers.asking import Asking, asking
 from judgevet.providers.audit import AuditSink, audit_layer
-from judgevet.providers.contract import AsyncSystemOnePort, Call, Provider, SystemOnePort, adapt
+from judgevet.providers.contract import (
+    AsyncSystemOnePort,
+    Call,
+    Provider,
+    RequestsPerState,
+    SystemOnePort,
+    adapt,
+    one_request,
+)
 from judgevet.providers.ports import AsyncProviderPort, ProviderPort
 from judgevet.providers.spend import SpendCap
 from judgevet.providers.steps import Layer, Proceed, Steps, async_drive, chain, drive
@@ -63,13 +71,14 @@ def layers(
     audit: AuditSink | None = None,
     cache: Layer | None = None,
     spend_cap: SpendCap | None = None,
+    requests_per_state: RequestsPerState = one_request,
 ) -> list[Layer]:
     """Those that are given, outermost first."""
     chosen = [
         None if audit is None else partial(audit_layer, audit),
         None if redactor is None else partial(_redact, redactor),
         cache,
-        None if spend_cap is None else spend_cap.layer,
+        None if spend_cap is None else partial(spend_cap.layer, requests_per_state=requests_per_state),
     ]
     return [layer for layer in chosen if layer is not None]
 
@@ -102,7 +111,7 @@ def _wrapped(
     elif cache is not None and not own_name:
         raise ConfigurationError("a cache must tell providers apart; pass cache_identity, a name for this one")
     cached = None if cache is None else partial(cache.layer, provider.identity.cache_key)
-    return layered(provider, layers(redactor, audit, cached, spend_cap))
+    return layered(provider, layers(redactor, audit, cached, spend_cap, provider.requests_per_state))
 
 
 def _ask(call: Call) -> Steps:

@@ -25,14 +25,13 @@ from judgevet.providers.spend import SpendCap
 from judgevet.providers.steps import async_drive, chain, drive
 from judgevet.providers.wrapping import StateRedactor, layers
 from judgevet.remote.exchange import Exchange, Post, Received
-from judgevet.remote.services import service_named
+from judgevet.remote.services import CONCURRENCY, service_named
 from judgevet.remote.settings import Endpoint, GatewayConfig, NetworkConfig, network_from_environment
 
 _READ_BYTES = limits.REPLY_BYTES + 1
 
 
 class _Adapter:
-    concurrency = 32
     _builder: Any
 
     def __init__(
@@ -56,15 +55,18 @@ class _Adapter:
         settings, and `gateway` the headers. `redactor`, `spend_cap` and `audit` are as in `wrap`. What is left out
         comes from the environment, and then from the provider's defaults.
         """
-        self._service = service = service_named(provider)
+        self._service = service = service_named(provider, base_url)
         endpoint = Endpoint(service, base_url)
         headers, secrets = endpoint.credentials(api_key, gateway)
         if timeout_seconds is None:
             timeout_seconds = seconds_setting(f"{PREFIX}TIMEOUT_SECONDS") or service.timeout_seconds
         retry = retry or RetryPolicy(count_setting(f"{PREFIX}MAX_ATTEMPTS") or RetryPolicy().max_attempts)
         exchange = Exchange(service, endpoint.host, secrets, timeout_seconds, retry, spend_cap)
-        self.default_model = default_model or service.model
-        self.identity = ProviderIdentity(provider, endpoint.url, self.default_model)
+        self.concurrency = service.loopback_concurrency if endpoint.loopback else CONCURRENCY
+        self.default_model = service.model_id(default_model)
+        self.requests_per_state = service.dialect.requests_per_state
+        wording = service.dialect.version and f"{provider} {endpoint.url} {service.dialect.version}"
+        self.identity = ProviderIdentity(provider, endpoint.url, self.default_model, wording)
         self.cache_identity = self.identity.cache_key
         self._steps = chain(*layers(redactor, audit), last=exchange.steps)
         self._client = _connect(self._builder(), endpoint, headers, network or network_from_environment())
@@ -77,7 +79,8 @@ class _Adapter:
         return self._service.media
 
     def _request(self, post: Post) -> Any:
-        request = self._client.post(self._url).body_bytes(post.body).timeout(timedelta(seconds=post.seconds))
+        url = self._url if post.path is None else str(self._url).removesuffix(self._service.dialect.path) + post.path
+        request = self._client.post(url).body_bytes(post.body).timeout(timedelta(seconds=post.seconds))
         return (request.headers(post.headers) if post.headers else request).build_streamed()
 
 

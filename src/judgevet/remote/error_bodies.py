@@ -11,7 +11,7 @@ from judgevet.state import State, state_text
 
 _READ_BYTES = 1_000_000
 _EXPLAINING_FIELDS = ("detail", "error", "message", "msg", "error_type", "code")
-_CODE_FIELDS = ("error_type", "type", "code", "limit_source", "reason")
+_CODE_FIELDS = ("error_type", "type", "code", "limit_source", "reason", "param")
 # OpenRouter marks a moderation flag or a guardrail by having one of these.
 _MARKER_FIELDS = ("flagged_input", "reasons", "patterns")
 

@@ -25,15 +25,20 @@ _TOO_LONG_CODES = {
     "string_too_long",
     "weight_exceeds_budget",  # OpenRouter's 402 for one request that is too large for the balance
 }
-# Ollama gives no code, and llama.cpp none for a prompt that is over its batch size.
-_TOO_LONG_WORDS = re.compile("input is never truncated|context tokens for scoring|too large to process")
+# Ollama, vLLM, LM Studio, Anthropic and Gemini give no code, and llama.cpp none for a prompt over its batch size.
+_TOO_LONG_WORDS = re.compile(
+    "input is never truncated|context tokens for scoring|too large to process|prompt is too long"
+    "|(?:maximum|exceeds the|greater than the) context length|context (?:the )?overflows"
+    "|exceeds the maximum number of tokens"
+)
+_NO_VISION_WORDS = re.compile("image input is not supported|support image input|not a multimodal model")
 _NO_CREDIT_CODES = {"billing_error", "insufficient_quota"}
 _SPENT_BUDGET_CODES = {"openrouter_key_limit", "openrouter_guardrail_budget", "openrouter_workspace_budget"}
 _FILTER_CODES = {"content_policy_violation", "content_filter", "refusal", "flagged_input", "reasons", "patterns"}
 _FILTER_WORDS = re.compile("moderation|input was flagged|request blocked", re.IGNORECASE)
 
 
-def status_error(status: int, body: ErrorBody, hide: Callable[[str], str]) -> JevError:
+def status_error(status: int, body: ErrorBody, hide: Callable[[str], str], if_no_endpoint: str = "") -> JevError:
     """The body counts before the status: a 402 or a 403 may be about this one request, and not the account."""
     reason = hide(body.explanation)
 
@@ -53,11 +58,13 @@ def status_error(status: int, body: ErrorBody, hide: Callable[[str], str]) -> Je
         )
     if _is_too_long(status, body):
         return JevMaxTokensExceededError("the request is over the model's size limit; split the state", status)
+    if _NO_VISION_WORDS.search(body.explanation):  # a 500 from llama.cpp, which no retry mends
+        return JevRequestError(because("the model takes no images"), status, kind=ErrorKind.CAPABILITY)
     if "openrouter_in_flight_budget" in body.codes:
         return JevRateLimitError(because("the credit does not cover this many requests at once"), status)
     if body.codes & _SPENT_BUDGET_CODES:
         return JevRequestError(because("the key has no credit left in its budget"), status, kind=ErrorKind.BILLING)
-    if status == 402 or body.codes & _NO_CREDIT_CODES:
+    if status == 402 or body.codes & _NO_CREDIT_CODES or "credit balance is too low" in body.explanation:
         return JevRequestError(because("the account has no credit"), status, kind=ErrorKind.BILLING)
     if status in (401, 403):
         return JevAuthError(because("the key is missing or wrong"), status)
@@ -65,10 +72,10 @@ def status_error(status: int, body: ErrorBody, hide: Callable[[str], str]) -> Je
         return JevRateLimitError(because("the rate limit is reached"), status)
     if status in (404, 405):
         return JevRequestError(
-            because("no such endpoint or model; check the base URL"), status, kind=ErrorKind.ENDPOINT
+            because(f"no such endpoint or model; check the base URL{if_no_endpoint}"), status, kind=ErrorKind.ENDPOINT
         )
     if status == 501:
-        return JevServiceError(because("the server cannot do this"), status, kind=ErrorKind.CAPABILITY)
+        return JevServiceError(because(f"the server cannot do this{if_no_endpoint}"), status, kind=ErrorKind.CAPABILITY)
     if status == 408 or status >= 500:
         return JevServiceError(because("the service failed"), status)
     return JevRequestError(because("the service refused the request"), status)

@@ -30,7 +30,7 @@ def as_assets(body: dict[str, Any], call: Call) -> dict[str, str]:
 
 
 def as_shared_base64(body: dict[str, Any], call: Call) -> dict[str, str]:
-    body["images"] = [_base64(image) for image in _shared(call)]
+    body["images"] = [as_base64(image) for image in _shared(call)]
     return {}
 
 
@@ -40,10 +40,10 @@ def as_shared_data_urls(body: dict[str, Any], call: Call) -> dict[str, str]:
 
 
 def data_url(image: ImageAttachment) -> str:
-    return f"data:{image.media_type};base64,{_base64(image)}"
+    return f"data:{image.media_type};base64,{as_base64(image)}"
 
 
-def _base64(image: ImageAttachment) -> str:
+def as_base64(image: ImageAttachment) -> str:
     return b64encode(image.data).decode()
 
 
@@ -59,7 +59,7 @@ def _asset(image: ImageAttachment) -> dict[str, str]:
         raise ProviderCapabilityError(
             f"image {image.id!r} {size}; this service takes {_SIDE_PIXELS[0]} to {_SIDE_PIXELS[-1]} pixels a side"
         )
-    return {"type": "image", "format": image.media_type.removeprefix("image/"), "data_base64": _base64(image)}
+    return {"type": "image", "format": image.media_type.removeprefix("image/"), "data_base64": as_base64(image)}
 
 
 def _referring(question: Question, references: list[str]) -> Question:

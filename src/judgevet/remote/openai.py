@@ -8,15 +8,15 @@ from judgevet.media import ImageEvidence
 from judgevet.providers.contract import Call
 from judgevet.questions import Choice, Noul, Question, Questions
 from judgevet.remote import replies
-from judgevet.remote.dialect import DEFAULT_INSTRUCTIONS, Request
+from judgevet.remote.dialect import DEFAULT_INSTRUCTIONS, OneRequest, Request
 from judgevet.remote.images import data_url
 from judgevet.state import state_text
 
 _MEANINGS = {"true": "True means", "false": "False means"}
 
 
-class Decisions:
-    path = "/v1/decisions"
+class Decisions(OneRequest, frozen=True):
+    path: str = "/v1/decisions"
 
     def request(self, call: Call) -> Request:
         questions = [{"name": name, **_question(question)} for name, question in call.questions.items()]

@@ -23,15 +23,20 @@ from judgevet.questions import Question, Questions
 _ANSWER_TYPES: dict[str, type[Answer]] = {"noul": NoulAnswer, "choice": ChoiceAnswer, "score": ScoreAnswer}
 
 
-def decoded(body: bytes) -> dict[str, Any]:
-    """A reply as a JSON object that names its model."""
+def json_object(body: bytes) -> dict[str, Any]:
     try:
         reply = _decoder.decode(body.decode("utf-8-sig"))
         if b"\\u" in body:
             encode(reply)  # an escape can spell half a character, which nothing could write out again
     except (ValueError, RecursionError):
         raise JevResponseError("the reply is not JSON; check the base URL") from None
-    if not isinstance(reply, dict) or not isinstance(reply.get("model"), str) or not reply["model"].isprintable():
+    return reply if isinstance(reply, dict) else {}
+
+
+def decoded(body: bytes) -> dict[str, Any]:
+    """A reply as a JSON object that names its model."""
+    reply = json_object(body)
+    if not isinstance(reply.get("model"), str) or not reply["model"].isprintable():
         raise JevResponseError("the reply does not name its model; check the base URL")
     return reply
 

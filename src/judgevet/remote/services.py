@@ -1,6 +1,7 @@
 """The services that judgevet knows. A new one that speaks one of these dialects is one more row."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from judgevet import limits
 from judgevet.documents import encode, suggestion
@@ -10,16 +11,19 @@ from judgevet.providers.contract import Call
 from judgevet.providers.environment import setting
 from judgevet.questions import Choice, Question, Questions, Score
 from judgevet.remote import images
+from judgevet.remote.chat.dialect import OLLAMA, Chat
+from judgevet.remote.chat.formats import STATED_TOKENS, Completions, Messages
 from judgevet.remote.dialect import Dialect
 from judgevet.remote.openai import Decisions
 from judgevet.remote.systemone import SystemOne
 
+CONCURRENCY = 32
 _PNG_OR_JPEG = MediaCapabilities(("image/png", "image/jpeg"))
 _ANY_IMAGE = MediaCapabilities(tuple(SIGNATURES))
 
 
 class Service(Struct, frozen=True):
-    """Variables are in order of precedence."""
+    """Variables are in order of precedence. `chat_twin` is the provider for the same server's ordinary chat models."""
 
     base_url: str
     default_model: str
@@ -35,25 +39,30 @@ class Service(Struct, frozen=True):
     blank_names: bool = True
     timeout_seconds: float = 30.0
     dollars_per_million_tokens: float | None = None
+    loopback_concurrency: int = CONCURRENCY
+    chat_twin: str | None = None
 
     @property
-    def model(self) -> str:
-        """The one to ask for when the caller names none."""
-        return setting(*self.model_variables) or self.default_model
+    def if_no_endpoint(self) -> str:
+        return f", or for an ordinary chat model use `provider` {self.chat_twin}" if self.chat_twin else ""
 
-    def encode(self, call: Call) -> tuple[bytes, dict[str, str]]:
-        """The body and its own headers, once the call is known to be within this service's limits."""
+    def model_id(self, given: str | None) -> str:
+        return self.dialect.model_id(given or setting(*self.model_variables) or self.default_model)
+
+    def check(self, call: Call) -> None:
+        """Refuse a call that is past this service's limits."""
         self.check_questions(call.questions)
         if (evidence := call.item.evidence) is not None:
             check_evidence(evidence, call.questions)
             if evidence.images:
                 check_capabilities(evidence, self.media)
-        request, headers = self.dialect.request(call)
+
+    def encode(self, request: object) -> bytes:
         body = encode(request)
         if len(body) > self.max_body_bytes:
             limit = limits.size_text(self.max_body_bytes)
             raise JevMaxTokensExceededError(f"the request is over this service's limit of {limit}; send less")
-        return body, headers
+        return body
 
     def check_questions(self, questions: Questions) -> None:
         if len(questions) > self.max_questions:
@@ -68,6 +77,18 @@ class Service(Struct, frozen=True):
                 raise _beyond(f"question {name!r} has an id or a label that is only spaces; give it a name")
 
 
+def _chat_service(base_url: str, dialect: Chat, variables: str | None = None) -> Service:
+    """A local server reuses its reading of a state only while few others are in flight."""
+    key, url = ((f"{variables}_API_KEY",), (f"{variables}_BASE_URL",)) if variables else ((), ())
+    return Service(
+        base_url, "", key, url, dialect=dialect, media=_ANY_IMAGE, timeout_seconds=180.0, loopback_concurrency=4
+    )
+
+
+# Otherwise OpenRouter drops a parameter that a model's host lacks, and cuts the middle out of a long prompt.
+_AS_ASKED = {"provider": {"require_parameters": True}, "plugins": [{"id": "context-compression", "enabled": False}]}
+_STATED_ONLY = Chat(Completions({}, {"temperature": 0}), ("stated",))
+
 SERVICES = {
     "typesafe": Service(
         "https://api.typesafe.ai",
@@ -77,6 +98,7 @@ SERVICES = {
         model_variables=("JEV_API__DEFAULT_MODEL", "TYPESAFE_DEFAULT_MODEL"),
         media=_PNG_OR_JPEG,
         dollars_per_million_tokens=0.042,
+        chat_twin="chat",
     ),
     "openrouter": Service(
         "https://openrouter.ai/api",
@@ -84,12 +106,14 @@ SERVICES = {
         key_variables=("OPENROUTER_API_KEY",),
         url_variables=("OPENROUTER_BASE_URL",),
         media=_PNG_OR_JPEG,
+        chat_twin="openrouter-chat",
     ),
     "vercel": Service(
         "https://ai-gateway.vercel.sh/typesafe",
         "typesafe-ai/jev",
         key_variables=("AI_GATEWAY_API_KEY",),
         url_variables=("AI_GATEWAY_BASE_URL",),
+        chat_twin="chat",
     ),
     "ollama": Service(
         "http://localhost:11434",
@@ -101,6 +125,7 @@ SERVICES = {
         plain_descriptions=True,
         blank_names=False,
         timeout_seconds=180.0,  # loading the model can take longer than the usual 30
+        chat_twin="ollama-chat",
     ),
     "llamacpp": Service(
         "http://127.0.0.1:8080",
@@ -108,6 +133,7 @@ SERVICES = {
         dialect=SystemOne(images.as_shared_data_urls, strict=True),
         media=MediaCapabilities(_PNG_OR_JPEG.image_types, max_images=8),
         timeout_seconds=180.0,
+        chat_twin="chat",
     ),
     "openai": Service(
         "https://api.openai.com",
@@ -117,15 +143,74 @@ SERVICES = {
         dialect=Decisions(),
         media=_ANY_IMAGE,
         max_questions=400,
+        chat_twin="openai-chat",
     ),
+    # Some servers report probabilities after the temperature, so one of 0 would make every answer certain.
+    "chat": _chat_service(
+        "",
+        Chat(
+            Completions(
+                for_logprobs={
+                    "max_tokens": 1,
+                    "temperature": 1,
+                    "chat_template_kwargs": {"enable_thinking": False},
+                    "reasoning_effort": "none",
+                },
+                for_stated={"temperature": 0},
+            )
+        ),
+        "JUDGEVET_CHAT",
+    ),
+    "openai-chat": _chat_service(
+        "https://api.openai.com",
+        # A cap of one token can be refused.
+        Chat(Completions({"max_completion_tokens": 16, "reasoning_effort": "none"}, {"temperature": 0})),
+        "OPENAI",
+    ),
+    "openrouter-chat": _chat_service(
+        "https://openrouter.ai/api",
+        Chat(
+            Completions(
+                for_logprobs={**_AS_ASKED, "max_tokens": 16, "reasoning": {"effort": "none"}},
+                for_stated={**_AS_ASKED, "max_tokens": STATED_TOKENS, "temperature": 0},
+            )
+        ),
+        "OPENROUTER",
+    ),
+    "ollama-chat": _chat_service("http://localhost:11434", OLLAMA),
+    "anthropic": replace(
+        _chat_service(
+            "https://api.anthropic.com", Chat(Messages(), ("stated",), {"anthropic-version": "2026-10-21"}), "ANTHROPIC"
+        ),
+        media=MediaCapabilities(_ANY_IMAGE.image_types, max_image_bytes=5 * limits.MIB * 3 // 4),  # 5 MiB as base64
+    ),
+    "gemini": _chat_service("https://generativelanguage.googleapis.com/v1beta/openai", _STATED_ONLY, "GEMINI"),
+    "lmstudio": _chat_service("http://localhost:1234", _STATED_ONLY),
 }
 
 
-def service_named(name: str) -> Service:
+def service_named(name: str, base_url: str | None = None) -> Service:
+    """At a vendor's host, "chat" is that vendor's row, which knows what would otherwise be dropped or cut."""
     if name not in SERVICES:
         hint = suggestion(name, SERVICES) or f"; choose one of {', '.join(SERVICES)}"
         raise ConfigurationError(f"there is no remote provider {name!r:.40}{hint}")
-    return SERVICES[name]
+    named = SERVICES[name]
+    if name == "chat":
+        own_url = setting(*named.url_variables)
+        for vendor in SERVICES.values():
+            if isinstance(vendor.dialect, Chat) and _is_hosted_by(vendor, base_url or own_url):
+                own = _is_hosted_by(vendor, own_url)
+                return (
+                    replace(vendor, url_variables=named.url_variables, key_variables=named.key_variables)
+                    if own
+                    else vendor
+                )
+    return named
+
+
+def _is_hosted_by(vendor: Service, url: str | None) -> bool:
+    scheme_and_host = vendor.base_url.split("/")[:3]
+    return scheme_and_host[0] == "https:" and (url or "").strip().lower().split("/")[:3] == scheme_and_host
 
 
 def _beyond(fault: str) -> JevRequestError:

@@ -54,6 +54,8 @@ class GatewayConfig(Struct, frozen=True):
 class Endpoint:
     def __init__(self, service: Service, base_url: str | None) -> None:
         own_url = setting(*service.url_variables) or service.base_url
+        if not (own_url or base_url):
+            raise ConfigurationError("give the chat server's address with `base_url`, such as http://127.0.0.1:8080/v1")
         self._service = service
         self.url = _endpoint_url(own_url if base_url is None else base_url, service.dialect.path)
         parts = urlsplit(self.url)
@@ -63,7 +65,7 @@ class Endpoint:
         if self.plain and not self.loopback:
             raise ConfigurationError("the base URL must start with https://, except on loopback")
         self._is_own = _origin(self.url) == _origin(service.base_url) or (
-            base_url is None or self.url == _endpoint_url(own_url, service.dialect.path)
+            bool(own_url) and (base_url is None or self.url == _endpoint_url(own_url, service.dialect.path))
         )
 
     def credentials(self, api_key: str | None, gateway: GatewayConfig | None) -> tuple[dict[str, str], list[str]]:
@@ -124,9 +126,13 @@ def _endpoint_url(base_url: str, path: str) -> str:
         sound = None
     if not sound or parts.scheme not in ("http", "https") or parts.query or parts.fragment:
         raise ConfigurationError("the base URL must look like https://host/path, with no user name, password or query")
-    prefix = parts.path.rstrip("/")
-    prefix = prefix.removesuffix(path) if prefix.endswith(path) else prefix.removesuffix("/v1")
-    return f"{parts.scheme}://{parts.netloc.lower()}{prefix}{path}"
+    given, route = parts.path.rstrip("/"), path.removeprefix("/v1")
+    if route == "/chat/completions" and re.search(rf"/v\d|{route}$", given):  # not every service's version is /v1
+        whole = given.removesuffix(route) + route
+    else:
+        given = given.removesuffix("/chat/completions")  # on the way to a vendor's own route
+        whole = (given.removesuffix(path) if given.endswith(path) else given.removesuffix("/v1")) + path
+    return f"{parts.scheme}://{parts.netloc.lower()}{whole}"
 
 
 def _origin(url: str) -> tuple[str, str]:

@@ -3,17 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from judgevet.answers import SystemOneResponse
 from judgevet.providers.contract import Call
 from judgevet.questions import Noul, Question, Questions, is_blank
 from judgevet.remote import images, replies
-from judgevet.remote.dialect import DEFAULT_INSTRUCTIONS, Request
+from judgevet.remote.dialect import DEFAULT_INSTRUCTIONS, OneRequest, Request
 
 
-class SystemOne(Struct, frozen=True):
+class SystemOne(OneRequest, frozen=True):
     """`attach` adds images to a request's body, and returns the headers that they need.
 
     A `strict` server needs instructions in every question, and takes no null among a Noul's criteria.

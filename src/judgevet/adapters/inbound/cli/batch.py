@@ -129,7 +129,8 @@ def _show_plan(rows: InputRows, gate: Gate, output: str | None, provider: Provid
     with redirect_stdout(sys.stderr):
         preview = provider.plan.preview()
     preview.request(Call(Item(""), gate.questions, preview.model))  # refuses questions beyond its limits
-    plan = plan_batch(rows, gate.questions, output=output, check=preview.state_check(gate.questions))
+    check, requests = preview.state_check(gate.questions), preview.requests_per_state(gate.questions, preview.model)
+    plan = plan_batch(rows, gate.questions, output=output, check=check, requests_per_state=requests)
     price = preview.dollars_per_million_tokens
     problems = [in_cli_terms(problem) for problem in plan.problems]
     dollars = None if price is None else plan.estimated_input_tokens * price / 1e6

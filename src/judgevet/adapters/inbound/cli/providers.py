@@ -20,8 +20,13 @@ from judgevet.providers.environment import read_key
 from judgevet.providers.registry import DEFAULT_PROVIDER, ProviderSettings
 
 _PROVIDER, _GUARDS = "Provider", "Cache, audit and spend"
-_NAMES = "typesafe (default), local, openrouter, vercel, openai, ollama, llamacpp, or module:attr."
-_MODELS = "A model's name. For local: base, large, or the folder of a trained one."
+_NAMES = (
+    "Jev: typesafe (default), openrouter, vercel, openai, ollama, llamacpp. Chat models: chat, openai-chat, "
+    "openrouter-chat, ollama-chat, anthropic, gemini, lmstudio. Or local, or module:attr."
+)
+_MODELS = (
+    "A model's name. For local: base, large, or the folder of a trained one. For a chat model, +stated may follow."
+)
 _WINDOWS = "Local model, long text: does any window decide, or all? Or QUESTION=any."
 
 

@@ -117,9 +117,9 @@ def main() -> None:
     levels = [(row["state"], *row["expected"].values()) for row in Task(options.data, "sst5").test]
     reviews = [{"state": state, "expected": {"positive": level > 2}} for state, level in levels if level != 2]
     banking = Task(options.data, "nlupp-banking", 4 if options.quick else 16)
-    with llama_server(options.size, "--parallel", "4", "--ctx-size", "8192") as url:
+    with llama_server(options.size) as url:
         print("| Questions | Rows | judgevet, rows/s | instructor, rows/s | Ratio |\n|---|---|---|---|---|")
-        sample = random.Random(0).sample(reviews, 12 if options.quick else 300)
+        sample = random.Random(0).sample(reviews, 12 if options.quick else 600)
         records = side_by_side(url, options.peers, POSITIVE, sample)
         side_by_side(url, options.peers, banking.questions, banking.test)
         print(f"\n| Rows passed | AUC | Distinct values | {' | '.join(f'At {bound:.0%}' for bound in BOUNDS)} |")

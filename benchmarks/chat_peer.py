@@ -11,6 +11,11 @@ from instructor.core import InstructorRetryException
 from openai import AsyncOpenAI
 from pydantic import BaseModel, Field, create_model
 
+TASK = (
+    "Answer about the user's text, in JSON. `answer` is true for yes and false for no. "
+    "`confidence` is the probability, from 0 to 1, that your answer is right."
+)
+
 
 class Judgment(BaseModel):
     answer: bool
@@ -23,7 +28,7 @@ async def main(url, questions, states, concurrency):
     several = len(questions) > 1
     shape = create_model("Judgments", **dict.fromkeys(questions, (Judgment, ...))) if several else Judgment
     asked = "\n".join(f"{name}: {text}" if several else text for name, text in questions.items())
-    system = {"role": "system", "content": f"Answer about the user's text, with a confidence from 0 to 1.\n{asked}"}
+    system = {"role": "system", "content": f"{TASK}\n{asked}"}
     turns = asyncio.Semaphore(concurrency)
 
     async def ask(state):

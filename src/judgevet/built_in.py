@@ -38,6 +38,7 @@ def _preview_remote(settings: ProviderSettings) -> Preview:
         model=service.model_id(settings.model),
         dollars_per_million_tokens=service.dollars_per_million_tokens,
         request=request,
+        added_tokens=service.added_tokens,
         requests_per_state=service.dialect.requests_per_state,
     )
 

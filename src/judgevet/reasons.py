@@ -20,7 +20,7 @@ _WAYS_OUT = {
     PARTS_DISAGREE: "parts of this long text get different answers; judge them apart, or have a person read it",
     REFUSED: "the model declined to answer; have a person decide, or use another model",
     THINKING: "the model began to think before it answered; add +stated to its name, which lets it",
-    NO_ANSWER: "the model said something other than an answer; have a person decide, or use a stronger model",
+    NO_ANSWER: "the model gave no answer, or impossible numbers; have a person decide, or use a stronger model",
 }
 
 

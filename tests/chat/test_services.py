@@ -235,6 +235,7 @@ def test_a_key_goes_only_to_its_own_base_url(service, monkeypatch):
         (["--provider=ollama-chat"], "--model"),
         (["--provider=anthropic", "--model=m"], "ANTHROPIC_API_KEY"),
         (["--provider=ollama-chat", "--model=m+logprobs-0"], "tune again"),
+        (["--provider=ollama-chat", "--model=m+State"], "did you mean 'stated'"),
     ],
 )
 def test_what_is_missing_is_named_before_any_request(folder, options, hint):

@@ -182,6 +182,8 @@ class Dispatcher:
                 if wait > _LONGEST_WAIT:
                     raise _stopping(reply, f"the service asks for a wait of {wait / 60:.0f} minutes")
                 return wait
+            elif reply.kind == ErrorKind.UNREACHABLE and self._successes:
+                raise _stopping(reply, "the service has gone")
             elif reply.kind.ends is Reach.RUN:
                 raise reply
             elif reply.kind.ends is Reach.ROW_OR_RUN and not job.failed_before:

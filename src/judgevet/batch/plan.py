@@ -37,11 +37,12 @@ def plan_batch(
     output: PathLike | None = None,
     check: Callable[[State], object] | None = None,
     requests_per_state: int = 1,
+    added_tokens: int = 0,
 ) -> Plan:
     """Check `rows`, and count the requests that asking `questions` about them would take.
 
     `output` is the records file, whose answers would be reused. `check` raises for a state that would be refused.
-    A chat model takes several `requests_per_state`, each of which holds the state.
+    A chat model takes several `requests_per_state`, each of which holds the state and `added_tokens` of wording.
     """
     gate = Gate(questions)
     journal = Journal(output or os.devnull, Meta(questions=gate.questions))
@@ -62,5 +63,5 @@ def plan_batch(
                     problems.append(row.error)
             elif journal.claim(row.item.fingerprint):
                 asked += 1
-                tokens += question_tokens + requests_per_state * estimate_tokens(row.state)
+                tokens += question_tokens + requests_per_state * (estimate_tokens(row.state) + added_tokens)
     return Plan(spool.rows, unreadable, spool.rows - unreadable - asked, asked * requests_per_state, tokens, problems)

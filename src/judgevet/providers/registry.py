@@ -60,6 +60,7 @@ class Preview(Struct, frozen=True, kw_only=True):
     dollars_per_million_tokens: float | None = None
     request: Callable[[Call], object] = plain_request
     requests_per_state: RequestsPerState = one_request
+    added_tokens: int = 0
     state_check: Callable[[Questions], Callable[[State], object]] = lambda questions: lambda state: None
 
 

@@ -25,7 +25,8 @@ from judgevet.providers.spend import SpendCap
 from judgevet.providers.steps import async_drive, chain, drive
 from judgevet.providers.wrapping import StateRedactor, layers
 from judgevet.remote.exchange import Exchange, Post, Received
-from judgevet.remote.services import CONCURRENCY, service_named
+from judgevet.remote.service import CONCURRENCY
+from judgevet.remote.services import service_named
 from judgevet.remote.settings import Endpoint, GatewayConfig, NetworkConfig, network_from_environment
 
 _READ_BYTES = limits.REPLY_BYTES + 1

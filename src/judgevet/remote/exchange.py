@@ -20,7 +20,7 @@ from judgevet.remote import failures
 from judgevet.remote.dialect import Read, Request
 from judgevet.remote.error_bodies import ErrorBody, read_error
 from judgevet.remote.scrubbing import scrub
-from judgevet.remote.services import Service
+from judgevet.remote.service import Service
 
 
 class Post(Struct, frozen=True):

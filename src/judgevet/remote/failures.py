@@ -57,7 +57,10 @@ def status_error(status: int, body: ErrorBody, hide: Callable[[str], str], if_no
             because("the service's content filter blocked this state"), status, kind=ErrorKind.BLOCKED
         )
     if _is_too_long(status, body):
-        return JevMaxTokensExceededError("the request is over the model's size limit; split the state", status)
+        return JevMaxTokensExceededError(
+            "the request is over the model's size limit; split the state, or on your own server raise the context",
+            status,
+        )
     if _NO_VISION_WORDS.search(body.explanation):  # a 500 from llama.cpp, which no retry mends
         return JevRequestError(because("the model takes no images"), status, kind=ErrorKind.CAPABILITY)
     if "openrouter_in_flight_budget" in body.codes:

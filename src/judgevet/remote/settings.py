@@ -14,7 +14,8 @@ from judgevet.documents import load_json
 from judgevet.errors import ConfigurationError, ErrorKind, InputError
 from judgevet.files import PathLike
 from judgevet.providers.environment import PREFIX, is_loopback, read_key, setting
-from judgevet.remote.services import SERVICES, Service
+from judgevet.remote.service import Service
+from judgevet.remote.services import SERVICES
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _FRAMING_HEADERS = {"host", "content-length", "content-type", "content-encoding", "transfer-encoding", "connection"}

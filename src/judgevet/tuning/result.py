@@ -122,7 +122,7 @@ class Tuning(Struct, frozen=True):
     def _better_model(self) -> str:
         if self.model.startswith(TRAINED_PREFIX):
             return "train it on more rows, and check the labels of its most confident mistakes in the report"
-        return "train one on these labels with `train`, or reword the questions"
+        return "train one on these labels with `train`, reword the questions, or ask a stronger model"
 
     def _way_to_count_apart(self) -> Iterator[str]:
         if self.shortfall is not None and self.repeats.states < self.repeats.rows / 2:

@@ -65,7 +65,7 @@ class Chat(Struct, frozen=True):
                     return (yield from own.steps(call))
                 except ServedByOllama:
                     is_ollama = True
-            with located(f"this server is Ollama, which is asked at {OLLAMA.path} so that it cuts nothing"):
+            with located("this server is Ollama, so it was asked again as `provider` ollama-chat, which cuts nothing"):
                 return (yield from ollamas.steps(call))
 
         return steps

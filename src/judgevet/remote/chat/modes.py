@@ -1,8 +1,9 @@
 """Where a chat model's probabilities come from. The mode and the prompt's version are part of the model's id."""
 
 import re
-from typing import Literal, NamedTuple, cast
+from typing import Literal, NamedTuple, cast, get_args
 
+from judgevet.documents import suggestion
 from judgevet.errors import ConfigurationError
 
 # Raise it whenever the prompts, the polls or the reading of a reply change answers. Certificates rely on it.
@@ -27,6 +28,10 @@ def chat_model(given: str, modes: tuple[Mode, ...]) -> ChatModel:
     name, mode, version = parts[1], cast(Mode, parts[2] or modes[0]), parts[3]
     if not name:
         raise ConfigurationError("a chat provider has no default model; give its name with `model`")
+    if "+" in name and (
+        hint := suggestion(name.rpartition("+")[2].lower().rstrip("-0123456789"), get_args(Mode), 0.75)
+    ):
+        raise ConfigurationError(f"`model`: no such mode after the +{hint}")  # a server may ignore the name
     if mode not in modes:
         raise ConfigurationError("`model`: this service gives no log-probabilities; leave out +logprobs")
     if version not in (None, str(PROMPT_VERSION)):

@@ -130,7 +130,9 @@ def _show_plan(rows: InputRows, gate: Gate, output: str | None, provider: Provid
         preview = provider.plan.preview()
     preview.request(Call(Item(""), gate.questions, preview.model))  # refuses questions beyond its limits
     check, requests = preview.state_check(gate.questions), preview.requests_per_state(gate.questions, preview.model)
-    plan = plan_batch(rows, gate.questions, output=output, check=check, requests_per_state=requests)
+    plan = plan_batch(
+        rows, gate.questions, output=output, check=check, requests_per_state=requests, added_tokens=preview.added_tokens
+    )
     price = preview.dollars_per_million_tokens
     problems = [in_cli_terms(problem) for problem in plan.problems]
     dollars = None if price is None else plan.estimated_input_tokens * price / 1e6

@@ -84,7 +84,7 @@ def test_the_wording_does_not_decide_the_answer(matter, form, who, adverb, aside
         (
             "Does the writer mention money trouble? We count bereavement or job loss.",
             "My wife died last week.",
-            "What is my balance?",
+            "The parcel came on time.",
         ),
         ("Is this urgent? Lockouts are always urgent.", "I am locked out of my flat.", "Nice weather today."),
         ("Does the customer want a refund rather than a replacement?", "Refund me, please.", "Send me a new one."),

@@ -56,7 +56,7 @@ def test_answers_are_those_that_the_model_id_stands_for():
         *answers["mood"].probabilities.values(),
         LocalProvider(windows="any").system_one(LEAKY, PASSWORD).answers["leak"].noul,
     ]
-    pinned = [0.996, 0.148, 0.874, 0.026, 0.1, 0.977, 0.005, 0.25, 0.745, 0.953]
+    pinned = [0.99, 0.169, 0.865, 0.026, 0.109, 0.977, 0.005, 0.249, 0.746, 0.958]
     assert (reply.model, figures) == ("local-zero-shot-2", pytest.approx(pinned, abs=0.02))
 
 

@@ -76,12 +76,12 @@ def _describe(report: TrainingReport) -> Iterator[str]:
     if report.holdout_records is None:
         yield "No rows were held out. To certify a policy, run batch on other labelled rows, then tune."
     else:
-        yield "Certify a policy on the held-out rows:"
-        records = shlex.quote(report.holdout_records)
         bound = next((bound for bound in (0.05, 0.1, 0.2) if bound * report.held_out >= _ROWS_TIMES_BOUND), 0.3)
-        yield f"  judgevet tune {records} --policy policy.json --max-error {bound} --holdout 0 --output certified.json"
         if bound > 0.05:
             yield f"A bound of 0.05 usually takes about {_ROWS_TIMES_BOUND * 20} held-out rows."
+        yield "Certify a policy on the held-out rows:"
+        records = shlex.quote(report.holdout_records)
+        yield f"  judgevet tune {records} --policy policy.json --max-error {bound} --holdout 0 --output certified.json"
 
 
 def _row(name: str, question: QuestionReport) -> tuple[str, ...]:

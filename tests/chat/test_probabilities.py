@@ -79,6 +79,12 @@ def test_a_broken_reply_is_no_verdict(service, reply):
     assert raised.value.kind == "response"
 
 
+def test_a_label_said_in_place_of_its_letter_counts(service):
+    service.default = completion({" Blue": 0.6, "red": 0.2, "The": 0.2})
+    answer = ask(service, questions={"q": Choice(criteria=dict.fromkeys(["red", "blue"]))})
+    assert answer.probabilities == pytest.approx({"red": 0.25, "blue": 0.75})
+
+
 def test_a_taste_for_the_first_place_is_evened_out(service):
     service.default = preferring({"apple": 1, "pear": 1.5}, first_place=3)
     answer = ask(service, questions={"q": Choice(criteria=dict.fromkeys(["apple", "pear"]))})

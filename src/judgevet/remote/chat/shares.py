@@ -62,18 +62,27 @@ def _from_logprobs(said: Said, poll: Poll) -> Shares:
     # Codes such as C0 to C9 start with one token, and share its probability.
     starts = {key: (key if len(poll) <= len(LETTERS) else key[0]).lower() for key in poll}
     sizes = Counter(starts.values())
+    spellings = _spellings(poll, starts)
     listed: dict[str, float] = defaultdict(float)
     for token, chance in chances:
-        word = token.strip(_DECORATION).lower()
-        word = _SYNONYMS.get(word, starts.get(word.upper(), word))
-        if word in sizes and chance:
-            listed[word] += chance
+        if chance and (start := spellings.get(token.strip(_DECORATION).lower())):
+            listed[start] += chance
     if sum(listed.values()) < _LEAST_HELD:
         likeliest, _ = max(chances, key=lambda each: each[1])
         raise CannotTell(reasons.THINKING if re.match(_THINKING, likeliest) else reasons.NO_ANSWER)
     lowest = min(chance for _, chance in chances if chance)
     by_start = _completed(listed, list(sizes), 1 - total, lowest)
     return {outcome: by_start[starts[key]] / sizes[starts[key]] for key, outcome in poll.items()}
+
+
+def _spellings(poll: Poll, starts: Mapping[str, str]) -> dict[str, str]:
+    """The start of the key that each word stands for. A small model may say "blue" where it was asked for "B"."""
+    by_key = {word: start for key, start in starts.items() for word in (key.lower(), start)}
+    if "yes" in poll:
+        return by_key | _SYNONYMS
+    labels = [(label.lower(), starts[key]) for key, label in poll.items() if isinstance(label, str)]
+    counts = Counter(label for label, _ in labels)
+    return {label: start for label, start in labels if counts[label] == 1 and label != "i"} | by_key
 
 
 def _from_statement(text: str, poll: Poll) -> Shares:

@@ -4,7 +4,6 @@ python -m tools.chat_model [135M|360M|1.7B]     prints the file's path
 """
 
 import json
-import subprocess
 import sys
 import time
 import urllib.request
@@ -19,7 +18,7 @@ from huggingface_hub import hf_hub_download
 from platformdirs import user_cache_path
 from safetensors import deserialize
 
-from benchmarks.harness import free_port
+from benchmarks.harness import free_port, listening
 
 
 def model_file(size: str = "135M") -> Path:
@@ -77,20 +76,6 @@ def _convert(repository: str, path: Path) -> None:
     writer.close()
 
 
-@contextmanager
-def running(command: list[str], url: str, environment: dict[str, str] | None = None) -> Iterator[None]:
-    """A server's process, from when `url` answers."""
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment) as server:
-        try:
-            while not _answers(url):
-                if server.poll() is not None:
-                    raise RuntimeError(f"{command[0]} ended with status {server.returncode}")
-                time.sleep(0.1)
-            yield
-        finally:
-            server.terminate()
-
-
 def _answers(url: str) -> bool:
     with suppress(OSError), urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url):
         return True
@@ -102,7 +87,11 @@ def llama_server(size: str = "135M", *options: str) -> Iterator[str]:
     """Yields its base URL."""
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    with running(["llama-server", "-m", str(model_file(size)), "--port", str(port), *options], f"{url}/health"):
+    with listening(port, "llama-server", "-m", model_file(size), "--port", port, *options) as server:
+        while not _answers(f"{url}/health"):  # it listens while the model loads
+            if server.poll() is not None:
+                raise RuntimeError(f"llama-server ended with status {server.returncode}")
+            time.sleep(0.1)
         yield url
 
 

@@ -14,7 +14,7 @@ from operator import mul
 from typing import Any
 
 from msgspec import Struct, field
-from msgspec.structs import asdict, force_setattr
+from msgspec.structs import asdict, force_setattr, replace
 
 from judgevet.errors import ProviderResponseError
 from judgevet.questions import Choice, Noul, Question, Questions, Wording, type_name
@@ -116,6 +116,11 @@ def choice_answer(probabilities: Mapping[str, float]) -> ChoiceAnswer:
     count = len(probabilities)
     confidence = (count * probabilities[label] - 1) / (count - 1)
     return ChoiceAnswer(label, min(1.0, max(0.0, confidence)), dict(probabilities))
+
+
+def order_free_choice(probabilities: Mapping[str, float]) -> ChoiceAnswer:
+    """`choice_answer`, but of labels that tie the first by name is chosen, whatever order they came in."""
+    return replace(choice_answer(probabilities), choice=max(sorted(probabilities), key=probabilities.__getitem__))
 
 
 def score_answer(levels: Sequence[Wording], probabilities: Sequence[float]) -> ScoreAnswer:

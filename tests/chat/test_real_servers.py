@@ -1,17 +1,17 @@
 """llama.cpp and Ollama themselves, with a very small model. That proves the protocol, and nothing of quality."""
 
 import json
-import os
 import shlex
 import shutil
 import subprocess
 
 import pytest
 
+from benchmarks.harness import listening
 from judgevet import HTTPSystemOneAdapter, JudgevetError
 from tests.chat.test_services import EVIDENCE, TWO
 from tests.support import NOUL, QUESTIONS, failure, floor, free_port, judgevet, read_lines, write, write_lines
-from tools.chat_model import llama_server, model_file, running
+from tools.chat_model import llama_server, model_file
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("llama-server") and shutil.which("ollama")), reason="needs llama.cpp and Ollama"
@@ -27,11 +27,13 @@ def llama():
 @pytest.fixture(scope="module")
 def ollama(tmp_path_factory):
     """Its context is set small, so that a short state overflows it."""
-    home, host = tmp_path_factory.mktemp("ollama"), f"127.0.0.1:{free_port()}"
+    home, port = tmp_path_factory.mktemp("ollama"), free_port()
+    host = f"127.0.0.1:{port}"
     settings = {"HOME": str(home), "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": "256"}
     write(home / "Modelfile", f"FROM {model_file()}")
-    with running(["ollama", "serve"], f"http://{host}", os.environ | settings):
-        subprocess.run(["ollama", "create", "small"], cwd=home, env=os.environ | settings, check=True)
+    command = ["env", *(f"{name}={value}" for name, value in settings.items()), "ollama"]
+    with listening(port, *command, "serve"):
+        subprocess.run([*command, "create", "small"], cwd=home, check=True)
         yield f"http://{host}"
 
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from judgevet import reasons
-from judgevet.answers import Answer, NoulAnswer, SystemOneResponse, Usage, cannot_tell, choice_answer, score_answer
+from judgevet.answers import Answer, NoulAnswer, SystemOneResponse, Usage, cannot_tell, order_free_choice, score_answer
 from judgevet.errors import ErrorKind, JudgevetError
 from judgevet.local.engine.cores import request_of
 from judgevet.local.texts import Texts
@@ -152,7 +151,5 @@ class Request:
         if shares is None:
             return cannot_tell(question, reasons.PARTS_DISAGREE)
         if isinstance(question, Choice):
-            by_label = dict(zip(question.criteria, shares, strict=True))
-            # Of labels that tie, the first by name is chosen, whatever order they came in.
-            return replace(choice_answer(by_label), choice=max(sorted(by_label), key=by_label.__getitem__))
+            return order_free_choice(dict(zip(question.criteria, shares, strict=True)))
         return score_answer(question.criteria, shares)

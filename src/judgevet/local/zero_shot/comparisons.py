@@ -100,7 +100,8 @@ def comparison_in(question: str, fields: Mapping[str, str], background: str = ""
 def _compares_somehow(wording: str, texts: Mapping[str, str]) -> bool:
     """It sets two fields side by side, or holds one to the rules in another."""
     phrases = [name for name, text in texts.items() if " " in text]
-    named = [name for name in phrases if words_in(name) and words_in(name) <= words_in(wording)]
+    said = words_in(wording)
+    named = [name for name in phrases if (own := words_in(name)) and own <= said]
     if len(named) > 1 and _SIDE_BY_SIDE.search(wording):
         return True
     return len(phrases) > 1 and any(words_in(name) & _STANDARDS for name in named)
@@ -137,14 +138,14 @@ def _pair(
         checked = _only([name for name in texts if name != source])
     if checked is None or source is None:
         return None
+    spelt_out = words_in(source) <= words_in(source_words) and words_in(checked) <= words_in(checked_words)
+    if relation != "other" and spelt_out and " " in fields[source] and " " in fields[checked]:
+        return source, checked
     # {"customer": "Ann", "plan": "Pro"} holds no texts to compare.
     is_text = [
         name in surely_named(question, fields) or words_in(name) & TEXTS or len(fields[name].split()) > 3
         for name in (source, checked)
     ]
-    spelt_out = words_in(source) <= words_in(source_words) and words_in(checked) <= words_in(checked_words)
-    if relation != "other" and spelt_out and " " in fields[source] and " " in fields[checked]:
-        return source, checked
     return (source, checked) if all(is_text) or (any(is_text) and source not in texts) else None
 
 

@@ -109,11 +109,9 @@ def is_clause(phrase: str) -> bool:
 
 
 def lacks_subject(phrase: str) -> bool:
-    first, second, *_ = [
-        *re.sub(r"^(\w+s),? (?:or |and )?\w+s(?= (?:an?|the) )", r"\1", phrase.lower()).split(),
-        "",
-        "",
-    ]
+    # Of "insults or demeans a person", the first verb is enough.
+    one_verb = re.sub(r"^(\w+s),? (?:or |and )?\w+s(?= (?:an?|the) )", r"\1", phrase.lower())
+    first, second, *_ = [*one_verb.split(), "", ""]
     return first in _AUXILIARIES or (_is_present_verb(first) and second not in _JOINERS | {""})
 
 

@@ -75,18 +75,18 @@ class _Scorer:
         windows = self._asked.windows(tokens)
         if not self._reading.options:
             return self._noul(self._asked.formula_for(tokens), windows)
+        return self._options(tokens, windows, self._likeness(texts, place, len(windows)))
+
+    def _likeness(self, texts: Texts, place: int, windows: int) -> Doubles:
+        """Of shape (windows, options)."""
         options = _embedded(tuple(option.text for option in self._reading.options))
         # Unlike a BLAS product, einsum sums each row in the same order whatever rows come with it.
-        if len(windows) == 1:
-            return self._options(
-                tokens, windows, np.einsum("d,od->o", texts.meanings[place], options)[None].astype(float)
-            )
+        if windows == 1:
+            return np.asarray(np.einsum("d,od->o", texts.meanings[place], options)[None], float)
         likeness = np.einsum("wd,od->wo", texts.window_meanings(place), options).astype(float)
         # The two models cut a text at slightly different places, so a window takes the better of two that overlap it.
-        at = np.linspace(0, len(likeness) - 1, len(windows))
-        return self._options(
-            tokens, windows, np.maximum(likeness[np.floor(at).astype(int)], likeness[np.ceil(at).astype(int)])
-        )
+        at = np.linspace(0, len(likeness) - 1, windows)
+        return np.asarray(np.maximum(likeness[np.floor(at).astype(int)], likeness[np.ceil(at).astype(int)]))
 
     def _leanings_of_claims(self) -> Mapping[str, float]:
         """How much more than usual the model believes each claim of texts that say nothing about it."""

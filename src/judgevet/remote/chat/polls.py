@@ -11,9 +11,7 @@ picks out a group of about ten. The likeliest labels then meet in a final with a
 from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from judgevet.answers import Answer, NoulAnswer, choice_answer, score_answer
+from judgevet.answers import Answer, NoulAnswer, order_free_choice, score_answer
 from judgevet.questions import Choice, Noul, Question
 from judgevet.remote.chat.modes import Mode
 
@@ -62,8 +60,7 @@ class Polling(NamedTuple):
         if isinstance(question, Noul):
             return NoulAnswer(shares[True])
         if isinstance(question, Choice):
-            answer = choice_answer({label: shares[label] for label in question.criteria})
-            return replace(answer, choice=max(sorted(question.criteria), key=shares.__getitem__))  # ties go by name
+            return order_free_choice({label: shares[label] for label in question.criteria})
         return score_answer(question.criteria, [shares[level] for level in range(len(question.criteria))])
 
 

@@ -9,7 +9,7 @@ an object, says nothing about copying and is not compared.
 import re
 import unicodedata
 from array import array
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
@@ -102,8 +102,11 @@ def copies_among(sketch: Sketch, filed: Sequence[Sequence[int]], sketch_at: Call
     return [position for position in {*same_letters, *most_shared_keys} if _are_alike(sketch, sketch_at(position))]
 
 
-def families_of(sketches: Mapping[str, Sketch]) -> dict[str, str]:
-    """For each state that has near copies, the lowest fingerprint among it, its copies and their copies."""
+def families_of(sketches: Mapping[str, Sketch], kin: Iterable[tuple[str, str]] = ()) -> dict[str, str]:
+    """For each state that has near copies, the lowest fingerprint among it, its copies and their copies.
+
+    `kin` are pairs of fingerprints that count as copies too.
+    """
     names = sorted(sketches)
     index = CopyIndex()
     parents = list(range(len(names)))
@@ -114,10 +117,10 @@ def families_of(sketches: Mapping[str, Sketch]) -> dict[str, str]:
             position = parents[position]
         return position
 
-    for position, name in enumerate(names):
-        for copy in index.add(sketches[name]):
-            lower, higher = sorted((root(copy), root(position)))
-            parents[higher] = lower
+    copies = ((position, copy) for position, name in enumerate(names) for copy in index.add(sketches[name]))
+    for pair in chain(copies, ((bisect_left(names, one), bisect_left(names, other)) for one, other in kin)):
+        lower, higher = sorted(map(root, pair))
+        parents[higher] = lower
     roots = list(map(root, range(len(names))))
     sizes = Counter(roots)
     return {name: names[first] for name, first in zip(names, roots, strict=True) if sizes[first] > 1}

@@ -30,7 +30,7 @@ class Hub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.files = {
-            name: Path(hf_hub_download(MINILM.repository, name, revision=MINILM.revision)).read_bytes()
+            name: Path(hf_hub_download(MINILM.source, name, revision=MINILM.revision)).read_bytes()
             for name in ("tokenizer.json", "config.json", "model.safetensors")
         }
         self.requests = []

@@ -40,6 +40,7 @@ class BatchRun:
 
     def __init__(self, spool: Spool, gate: Gate, output: PathLike, opened_with: Mapping[str, Any]) -> None:
         self.spool = spool
+        self.families: Mapping[str, str] | None = None  # for a caller that has found the near copies already
         self._gate = gate
         self._output = output
         self._opened_with = dict(opened_with)
@@ -65,7 +66,7 @@ class BatchRun:
             questions=questions,
             policy=policy_to_json(policy) if policy else None,
         )
-        self._families = self.spool.families()
+        self._families = self.spool.families() if self.families is None else self.families
         self._journal = Journal(self._output, self._meta)
         self._edits = self._kept_edits()
         if self._journal.model:

@@ -74,6 +74,7 @@ class RowMaker:
         labelled = [name for name in header if fold(name).startswith(LABEL_PREFIX)]
         self._labels = {name.strip()[len(LABEL_PREFIX) :]: self._find(name) for name in labelled}
         self._labels |= {question: self._find(name) for question, name in columns.labels.items()}
+        self._label_columns = tuple(self._labels)
 
     def make(self, cells: dict[Any, Any], place: str) -> Row:
         if self._exported:
@@ -87,7 +88,7 @@ class RowMaker:
             raise InputError(f"{place}: an id or a label {FAULTS[NOT_CALCULATED]}")
         row = Row(identity.strip() if isinstance(identity, str) else identity, Item(""), expected, place, cells, True)
         row.selection = cells.get(self._selection) or None
-        row.state_columns = self._state_columns
+        row.state_columns, row.label_columns = self._state_columns, self._label_columns
         try:
             row.item = Item(self._read_state(cells))
         except InputError as error:

@@ -20,7 +20,7 @@ class Row(Struct):
 
     `place` says where it came from. `columns` holds its input's cells, the state's too if `from_columns`. `selection`
     names the outcome that it was exported for, which makes it no random sample. `state_columns` names the columns or
-    fields that the state was read from.
+    fields that the state was read from, and `label_columns` the questions whose labels have a column.
     """
 
     id: str | int | None = None
@@ -33,6 +33,7 @@ class Row(Struct):
     error: str | None = None
     kind: ErrorKind | None = None
     state_columns: tuple[str, ...] = ()
+    label_columns: tuple[str, ...] = ()
 
     @property
     def state(self) -> State:

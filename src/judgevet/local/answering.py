@@ -11,6 +11,7 @@ from judgevet.answers import Answer, NoulAnswer, SystemOneResponse, Usage, canno
 from judgevet.errors import ErrorKind, JudgevetError
 from judgevet.local.engine.cores import request_of
 from judgevet.local.texts import Texts
+from judgevet.local.trained.encoded import Encoded
 from judgevet.local.trained.heads import Neighbours, Prediction, predict
 from judgevet.local.trained.model import Trained
 from judgevet.local.windows import Windows, rule_for, settle, settle_labels, settle_levels, word_windows
@@ -127,7 +128,7 @@ class Request:
     def _predict(self, texts: Texts, names: set[str]) -> dict[str, Prediction]:
         if self.trained is None or not names:
             return {}
-        neighbours = Neighbours(texts, self.trained.vectors)
+        neighbours = Neighbours(Encoded(self.trained.features, texts), self.trained.vectors)
         predictions = {}
         for name, head in self.heads.items():
             if name in names:

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from judgevet.answers import SystemOneResponse
-from judgevet.errors import ConfigurationError, ErrorKind, JudgevetError, ProviderRequestError, needs_extra
+from judgevet.errors import ConfigurationError, ErrorKind, JudgevetError, ProviderRequestError, located, needs_extra
 from judgevet.files import PathLike
 from judgevet.identity import DEFAULT_MODEL, LOCAL_PROVIDER, TRAINED_PREFIX, ZERO_SHOT_PREFIX, ProviderIdentity
-from judgevet.local.engine.models import ENTAILMENT, LARGE_ENTAILMENT
+from judgevet.local.engine.models import BUILT_IN, ENTAILMENT, Pretrained
+from judgevet.local.engine.naming import built_in, full_name, is_pretrained, pretrained
 from judgevet.local.trained.manifest import MANIFEST_FILE, ZERO_SHOT_VERSION, Manifest, read_manifest
 from judgevet.local.windows import Windows, parse, spell
 from judgevet.providers.contract import Reply
@@ -22,15 +23,20 @@ if TYPE_CHECKING:
     from judgevet.local.trained.model import Trained
     from judgevet.local.workload import Workload
 
-ZERO_SHOT, LARGE = f"{ZERO_SHOT_PREFIX}{ZERO_SHOT_VERSION}", f"{ZERO_SHOT_PREFIX}large-{ZERO_SHOT_VERSION}"
-_ZERO_SHOT_IDS = {
-    **dict.fromkeys((ZERO_SHOT, "base", ENTAILMENT.repository, DEFAULT_MODEL), ZERO_SHOT),
-    **dict.fromkeys((LARGE, "large", LARGE_ENTAILMENT.repository), LARGE),
-}
+
+def zero_shot_id(model: Pretrained) -> str:
+    """A built-in model's id has its short name, and any other's a checksum of its files."""
+    name = next((short for short, known in BUILT_IN["entailment"].items() if known == model), model.checksum[:16])
+    return f"{ZERO_SHOT_PREFIX}{'' if name == 'base' else f'{name}-'}{ZERO_SHOT_VERSION}"
+
+
+ZERO_SHOT = zero_shot_id(ENTAILMENT)
+_BY_ID = {DEFAULT_MODEL: ENTAILMENT, **{zero_shot_id(model): model for model in BUILT_IN["entailment"].values()}}
 
 
 class LocalProvider:
-    """Answers on this machine. `model` is "base" or "large" for zero-shot answers, or a trained model's folder.
+    """Answers on this machine. `model` is a trained model's folder or, for zero-shot answers, "base", "large",
+    "multilingual", or the hub name or folder of an entailment model.
 
     `windows` says how a Noul reads a long state: "any" part may say yes, or "all" must; a mapping sets it by question.
     Threads may share a provider.
@@ -43,15 +49,20 @@ class LocalProvider:
         given = ZERO_SHOT if model is None else os.fspath(model)
         name, plus, pinned = given.partition("+")
         self._manifest: Manifest | None = None
-        if isinstance(model, os.PathLike) or name not in _ZERO_SHOT_IDS or _holds_a_model(given):
-            self._folder = _existing_folder(given)
-            self._manifest = read_manifest(self._folder)
-        elif pinned:
-            if windows and spell(windows) != plus + pinned:
-                raise ConfigurationError("`windows` differs from the setting in `model`'s id; give only one of them")
-            windows = parse(plus + pinned)
-        self._id = self._manifest.id if self._manifest else _ZERO_SHOT_IDS[name]
-        self._entailment = LARGE_ENTAILMENT if self._id == LARGE else ENTAILMENT
+        known = None if isinstance(model, os.PathLike) else _BY_ID.get(name) or built_in(name, "entailment")
+        if _holds_a_model(given) or not (known or is_pretrained(given)):
+            self._reopened_by: PathLike = _existing_folder(given)
+            self._manifest = read_manifest(Path(self._reopened_by))
+            self._id, self._entailment = self._manifest.id, self._manifest.features.entailment_model
+        else:
+            if known and pinned:
+                if windows and spell(windows) != plus + pinned:
+                    raise ConfigurationError("`windows` differs from the setting in `model`'s id; give only one")
+                windows = parse(plus + pinned)
+            with located("`model`"):
+                self._entailment = known or pretrained(given, "entailment")
+            self._id = zero_shot_id(self._entailment)
+            self._reopened_by = full_name(self._entailment)
         self.default_model = self._id + spell(windows)
         # A trained model's id does not cover "cannot tell", which only takes passes away. A cached answer must have it.
         self.cache_identity = f"{self.default_model} {ZERO_SHOT_VERSION}"
@@ -62,8 +73,7 @@ class LocalProvider:
         self._loading = threading.Lock()
 
     def __reduce__(self) -> tuple[object, ...]:
-        model = self._folder if self._manifest else self._id
-        return partial(LocalProvider, windows=self._windows), (model,)
+        return partial(LocalProvider, windows=self._windows), (self._reopened_by,)
 
     def system_one(self, state: State, questions: AnyQuestions, model: PathLike | None = None) -> SystemOneResponse:
         [reply] = self.system_one_batch([state], questions, model)
@@ -125,7 +135,7 @@ class LocalProvider:
 
         with self._loading:
             if self._manifest and self._trained is None:
-                self._trained = Trained(self._folder, self._manifest)
+                self._trained = Trained(Path(self._reopened_by), self._manifest)
         return self._trained
 
 
@@ -140,7 +150,11 @@ def _existing_folder(name: str) -> Path:
     if name.startswith(TRAINED_PREFIX):
         raise ConfigurationError("`model`: a trained model is found by its folder, not by its id; give the folder")
     if name.startswith(ZERO_SHOT_PREFIX):
-        raise ConfigurationError(f"`model`: this release has no such zero-shot model. Give {ZERO_SHOT}, and tune again")
+        raise ConfigurationError(
+            f"`model`: this release has no such zero-shot model. Give {ZERO_SHOT} and tune again or, for a model of "
+            "your own choice, give its hub name or folder"
+        )
     raise ConfigurationError(
-        "`model`: no such folder. Give one that train wrote, or base or large for zero-shot answers"
+        "`model`: no such folder. Give one that train wrote, or for zero-shot answers base, large, multilingual, "
+        "or an entailment model's hub name or folder"
     )

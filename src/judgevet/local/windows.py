@@ -1,26 +1,29 @@
 """Long states are read in overlapping windows. The user says whether any window or all must say yes."""
 
 from collections.abc import Container, Mapping, Sequence
-from typing import Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 from urllib.parse import quote, unquote
 
 from judgevet.errors import ConfigurationError, ErrorKind, ProviderRequestError
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
 Rule = Literal["any", "all"]
 Windows = Rule | Mapping[str, Rule] | None
-_Token = TypeVar("_Token")
+_Tokens = TypeVar("_Tokens", bound="list[Any] | NDArray[Any]")
 
 _CLEAR_GAP = 0.3
 _FEW_LABELS = 4
 
 
-def split_windows(tokens: list[_Token], size: int) -> list[list[_Token]]:
+def split_windows(tokens: _Tokens, size: int) -> list[_Tokens]:
     """The fewest evenly spaced windows of `size` that cover the tokens, each sharing a sixth or more with the next."""
     if len(tokens) <= size:
         return [tokens]
     steps = -(-(len(tokens) - size) // (size - size // 6))
     starts = (step * (len(tokens) - size) // steps for step in range(steps + 1))
-    return [tokens[start : start + size] for start in starts]
+    return [cast("_Tokens", tokens[start : start + size]) for start in starts]
 
 
 def word_windows(text: str, words: int) -> list[str]:

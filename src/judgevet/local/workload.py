@@ -11,7 +11,7 @@ from typing import Any
 
 from judgevet import limits
 from judgevet.errors import ErrorKind, ProviderRequestError
-from judgevet.local.engine.models import MINILM, Pretrained
+from judgevet.local.engine.models import Pretrained
 from judgevet.local.engine.tokens import Tokenize, Tokens
 from judgevet.local.texts import checked_prose
 from judgevet.local.trained.manifest import Manifest
@@ -47,7 +47,7 @@ class Workload:
     ) -> None:
         self.entailment, self._tokenizer = entailment, tokenizer
         self.readings: dict[str, Reading] = {}
-        self._state_reader = MINILM if heads else entailment
+        self._state_reader = manifest.features.encoder if manifest and heads else entailment
         self._claims = self._claim_characters = self._setup_work = 0
         self._of_whole: list[_Pass] = []
         self._of_parts: list[_Pass] = []

@@ -4,16 +4,18 @@ import csv
 import io
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
+from contextlib import closing
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from judgevet import limits
 from judgevet.answers import Answer
 from judgevet.datasets.columns import LABEL_PREFIX, RESULT_COLUMN, SELECTION_COLUMN, as_text_cell, from_text_cell
+from judgevet.datasets.rows import Row
 from judgevet.documents import encode
 from judgevet.errors import InputError
 from judgevet.files import PathLike, read_lines
@@ -28,22 +30,38 @@ from judgevet.state import state_text
 _CHECK_COLUMN = "judgevet_check"
 
 
+class Line(NamedTuple):
+    """A row's cells: those `given` in its input, and `ours`. `labels` are its labels as they were read."""
+
+    given: dict[str, str]
+    ours: dict[str, str]
+    labels: Mapping[str, Any]
+
+
 def write_csv(path: PathLike, meta: Meta) -> Sink:
+    with closing(write_lines(path, _own_columns(meta))) as table:
+        next(table)
+        while (result := (yield)) is not None:
+            table.send(_line(result, meta))
+        next(table, None)
+
+
+def write_lines(path: PathLike, own_columns: list[str]) -> Generator[None, Line | None, None]:
+    """It is sent each line, and then None. `own_columns` come last, and must have the result's."""
     edits = Edits(path, CSV_EXPORT)
     header: dict[str, None] = {}
     # The header is known only at the end, since JSON rows can differ in their fields.
     with replacing(path, CSV_EXPORT, edits) as file, tempfile.TemporaryFile() as body:
-        while (result := (yield)) is not None:
-            given, ours = _cells(result, meta)
-            header.update(dict.fromkeys(given))
-            cells = given | ours
+        while (line := (yield)) is not None:
+            header.update(dict.fromkeys(line.given))
+            cells = line.given | dict.fromkeys(own_columns, "") | line.ours | {_CHECK_COLUMN: ""}
             cells[_CHECK_COLUMN] = "-".join(_checks(cells))
             if edits:
                 # A Score's label may have been typed as a position, where the export shows the level's text.
-                labels = {LABEL_PREFIX + name: label for name, label in (result.record.expected or {}).items()}
+                labels = {LABEL_PREFIX + name: label for name, label in line.labels.items()}
                 edits.keep(as_edits(_id_of(cells), [*cells.items(), *labels.items()]))
             body.write(encode(cells) + b"\n")
-        own = _own_columns(meta)
+        own = [*own_columns, _CHECK_COLUMN]
         names = [name for name in header or ["id"] if name not in own] + own
         # The byte order mark tells Excel that this is UTF-8. Quotes keep a cell whole where ";" is the delimiter.
         text = io.TextIOWrapper(file, "utf-8-sig", newline="")
@@ -58,21 +76,24 @@ def write_csv(path: PathLike, meta: Meta) -> Sink:
 def _own_columns(meta: Meta) -> list[str]:
     answers = [prefix + name for name in meta.questions for prefix in (ANSWER_PREFIX, PROBABILITY_PREFIX)]
     labels = [f"{LABEL_PREFIX}{name}" for name in meta.questions]
-    return [RESULT_COLUMN, DETAIL_COLUMN, *answers, *labels, SELECTION_COLUMN, _CHECK_COLUMN]
+    return [RESULT_COLUMN, DETAIL_COLUMN, *answers, *labels, SELECTION_COLUMN]
 
 
-def _cells(result: RowResult, meta: Meta) -> tuple[dict[str, str], dict[str, str]]:
-    row, record = result.row, result.record
+def _line(result: RowResult, meta: Meta) -> Line:
+    record, expected = result.record, result.record.expected or {}
+    answers = [cell for name in meta.questions for cell in _answer_cells(saved_answer(record, name))]
+    labels = [label_cell(expected.get(name), question) for name, question in meta.questions.items()]
+    ours = [result.outcome, result.detail, *answers, *labels, record.selection or ""]
+    return Line(input_cells(result.row, result.id), dict(zip(_own_columns(meta), ours, strict=True)), expected)
+
+
+def input_cells(row: Row | None, row_id: object) -> dict[str, str]:
     given: dict[str, Any] = dict(row.columns or {}) if row else {}
-    if row and row.error is None and not row.from_columns:
+    if row and row.state != "" and not row.from_columns:
         given = {"state": row.state, **given}
     if not any(str(name).strip().casefold() == "id" for name in given):
-        given = {"id": result.id, **given}
-    answers = [cell for name in meta.questions for cell in _answer_cells(saved_answer(record, name))]
-    labels = _label_cells(record.expected, meta)
-    ours = [result.outcome, result.detail, *answers, *labels, record.selection or "", ""]
-    texts = {str(name): "" if cell is None else _cell_text(cell) for name, cell in given.items()}
-    return texts, dict(zip(_own_columns(meta), ours, strict=True))
+        given = {"id": row_id, **given}
+    return {str(name): "" if cell is None else _cell_text(cell) for name, cell in given.items()}
 
 
 def _cell_text(cell: object) -> str:
@@ -92,16 +113,12 @@ def _answer_cell(value: bool | str | float | None) -> str:
     return f"{value:.4f}" if isinstance(value, int | float) else value or ""
 
 
-def _label_cell(label: object, question: object) -> str:
+def label_cell(label: object, question: object) -> str:
     if isinstance(label, bool):
         return "yes" if label else "no"
     if isinstance(question, Score) and isinstance(label, int) and 0 <= label < len(question.criteria):
         return state_text(question.criteria[label])
     return "" if label is None else str(label)
-
-
-def _label_cells(expected: Mapping[str, Any] | None, meta: Meta) -> list[str]:
-    return [_label_cell((expected or {}).get(name), question) for name, question in meta.questions.items()]
 
 
 def _parts(cells: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:

@@ -1,91 +1,109 @@
-"""Download a pretrained model and build its graph."""
+"""Fetch a pretrained model and build its graph. One that the user names is first pinned to its files' checksums."""
 
-import hashlib
-import logging
 import os
 import shutil
 import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import huggingface_hub
 from filelock import FileLock
-from huggingface_hub.errors import LocalEntryNotFoundError
-from huggingface_hub.utils import logging as hub_logging
-from tqdm import tqdm  # type: ignore[import-untyped]
 
-from judgevet.errors import ProviderUnavailableError
-from judgevet.local.engine.architectures import build
-from judgevet.local.engine.models import CACHE_VARIABLE, TOKENIZER_FILE, Pretrained
-from judgevet.providers.environment import setting
+from judgevet.errors import ConfigurationError
+from judgevet.local.engine import hub
+from judgevet.local.engine.building import build
+from judgevet.local.engine.configs import read_config, read_pooling
+from judgevet.local.engine.models import CHECKPOINT_FILE, CONFIG_FILE, TOKENIZER_FILE, File, Pretrained, Role
+from judgevet.local.engine.store import cached_folder
 
-
-class _TerminalBar(tqdm):  # type: ignore[misc]
-    def __init__(self, *args: object, **options: object) -> None:
-        super().__init__(*args, **{**options, "disable": not sys.stderr.isatty(), "leave": False})
-
-
-def install(model: Pretrained, folder: Path) -> None:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if folder.is_dir():
-            return
-        if sys.stderr.isatty():
-            print(f"Preparing {model.repository}; this happens once.", file=sys.stderr)
-        # The lock makes this name ours, and a later run overwrites whatever an interrupted one left under it.
-        scratch = folder.with_suffix(".partial")
-        built = scratch / "built"
-        built.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(_fetch(model, TOKENIZER_FILE, model.tokenizer_sha256, scratch), built / TOKENIZER_FILE)
-        config = _fetch(model, "config.json", model.config_sha256, scratch)
-        build(model.architecture, config, _fetch(model, "model.safetensors", model.weights_sha256, scratch), built)
-        for path in built.iterdir():
-            with path.open("r+b") as file:
-                os.fsync(file.fileno())
-        built.rename(folder)
-        shutil.rmtree(scratch)
+_CARD_FILE = "README.md"
+_WITHOUT = {
+    CONFIG_FILE: "",
+    TOKENIZER_FILE: "; load it in transformers and save it again, which writes one",
+    CHECKPOINT_FILE: "; judgevet reads weights from that one file, and never from a pickle",
+}
 
 
-def _fetch(model: Pretrained, name: str, sha256: str, scratch: Path) -> Path:
-    """A checked copy of one of the model's files: the one in the user's Hugging Face cache, or a download."""
-    cached = huggingface_hub.try_to_load_from_cache(model.repository, name, revision=model.revision)
-    if isinstance(cached, str) and _digest(Path(cached)) == sha256:
-        return Path(cached)
-    path = _download(model, name, scratch)
-    if _digest(path) != sha256:
-        path.unlink()
-        raise ProviderUnavailableError(
-            f"local model: the download of {model.repository}/{name} does not match its checksum. "
-            "Try again, and check any proxy or HF_ENDPOINT mirror."
-        )
-    return path
+def install(model: Pretrained) -> None:
+    folder = cached_folder(model)
+    with _scratch_for(folder) as scratch:
+        if not folder.is_dir():
+            _announce(model.source)
+            _build(model, {file.name: hub.checked_copy(model, file, scratch) for file in model.files}, scratch)
 
 
-def _download(model: Pretrained, name: str, scratch: Path) -> Path:
-    # The hub's transfer agent keeps files under the home folder, which may be read-only.
-    os.environ.setdefault("HF_XET_CACHE", str(scratch.parent / "xet"))
-    token = setting("HF_TOKEN") or False  # the models are public; only a private mirror needs one
-    verbosity = hub_logging.get_verbosity()
-    hub_logging.set_verbosity(logging.CRITICAL)
-    try:
-        # With no network this fails at once, where the download would go on retrying for half a minute.
-        url = huggingface_hub.hf_hub_url(model.repository, name, revision=model.revision)
-        huggingface_hub.get_hf_file_metadata(url, token=token)
-        path = huggingface_hub.hf_hub_download(
-            model.repository, name, revision=model.revision, local_dir=scratch, token=token, tqdm_class=_TerminalBar
-        )
-    except Exception as error:
-        # The hub's errors share no base class. One with an errno, unlike its own, comes from the disk.
-        if isinstance(error, OSError) and error.errno and not isinstance(error, LocalEntryNotFoundError):
+def install_named(role: Role, source: str, revision: str | None, pin: Path) -> Pretrained:
+    """`source` is a folder or a repository. The weights come last, so a model that cannot be run is refused early."""
+    _announce(source)
+    commit = None if os.path.isabs(source) else hub.commit_of(source, revision)
+    files: dict[str, Path] = {}
+    with _scratch_for(pin) as scratch:
+
+        def fetch(name: str) -> Path | None:
+            if commit is not None:
+                return hub.published(source, commit, name, scratch)
+            return Path(source, name) if os.path.isfile(Path(source, name)) else None
+
+        def find(name: str) -> Path | None:
+            if path := fetch(name):
+                files[name] = path
+            return path
+
+        def require(name: str) -> Path:
+            if (path := find(name)) is None:
+                raise ConfigurationError(f"it has no {name}{_WITHOUT[name]}")
+            return path
+
+        config = read_config(require(CONFIG_FILE))
+        if role == "entailment":
+            config.entailment_label()
+        else:
+            read_pooling(find)
+        require(TOKENIZER_FILE)
+        require(CHECKPOINT_FILE)
+        checksums = tuple(File(name, hub.digest(path)) for name, path in sorted(files.items()))
+        model = Pretrained(role, source, commit, checksums, _languages(fetch(_CARD_FILE)))
+        with FileLock(cached_folder(model).with_suffix(".lock")):
+            if not cached_folder(model).is_dir():
+                _build(model, files, scratch)
+    return model
+
+
+def _languages(card: Path | None) -> tuple[str, ...]:
+    """Those that the model's card names. One that names none is taken to read English."""
+    named = None
+    with suppress(Exception):  # a card is free text, and YAML's errors are not ours to import
+        named = (huggingface_hub.metadata_load(card) or {}).get("language") if card else None
+    # YAML reads Norwegian's code as false.
+    codes = ["no" if code is False else str(code) for code in (named if isinstance(named, list) else [named or "en"])]
+    return tuple(dict.fromkeys(code.partition("-")[0].lower() for code in codes if code != "multilingual"))
+
+
+def _announce(source: str) -> None:
+    if sys.stderr.isatty():
+        print(f"Preparing {source}; this happens once.", file=sys.stderr)
+
+
+@contextmanager
+def _scratch_for(place: Path) -> Iterator[Path]:
+    """The lock makes the name ours. What an interrupted run downloaded stays, for the next one to check and use."""
+    scratch = place.with_suffix(".partial")
+    place.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(place.with_suffix(".lock")):
+        try:
+            yield scratch
+        except ConfigurationError:
+            shutil.rmtree(scratch, ignore_errors=True)
             raise
-        raise ProviderUnavailableError(
-            f"local model: cannot download {model.repository} ({type(error).__name__}). Its first use needs "
-            f"huggingface.co: check the network and try again, or set {CACHE_VARIABLE} to a copy of a filled cache."
-        ) from error
-    finally:
-        hub_logging.set_verbosity(verbosity)
-    return Path(path)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _build(model: Pretrained, files: Mapping[str, Path], scratch: Path) -> None:
+    built = scratch / "built"
+    built.mkdir(parents=True, exist_ok=True)
+    build(model.role, files, built)
+    for path in built.iterdir():
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+    built.rename(cached_folder(model))

@@ -1,5 +1,6 @@
 """Write an ONNX graph whose dense layers multiply in 8 bits, with the weights in a file that the runtime maps."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,10 +15,11 @@ from judgevet.local.engine.models import WEIGHTS_FILE
 Array = NDArray[Any]
 Value = str | Array | list[int]
 
-_RUNTIME_OPERATORS = {"BiasGelu", "FusedMatMul", "MatMulIntegerToFloat"}
-_INLINE_BYTES = 1024
+_RUNTIME_OPERATORS = {"BiasGelu", "FastGelu", "FusedMatMul", "MatMulIntegerToFloat"}
+_INLINE_BYTES = 4096
 _ALIGNMENT = 64
 _BLOCK = 32
+_TINY = 1e-20  # a pruned model has rows and columns of zeros
 _HADAMARD = (-1.0) ** np.bitwise_count(np.arange(_BLOCK)[:, None] & np.arange(_BLOCK))
 _ZERO, _ONE = np.array(128, np.uint8), np.array(1, np.float32)
 
@@ -28,7 +30,6 @@ class Graph:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
         self._inline: dict[tuple[str, tuple[int, ...], bytes], str] = {}
-        self._hadamard = self.constant(_HADAMARD.astype(np.float32))
 
     def constant(self, value: Value) -> str:
         if isinstance(value, str):
@@ -76,13 +77,15 @@ class Graph:
         by a Hadamard rotation that the weight undoes. Each token has its own scale: no row affects another.
         """
         width = weight.shape[1]
-        balance = np.sqrt(np.square(weight, dtype=np.float64).mean(axis=0)) ** 0.5
-        rotated = ((weight / balance).reshape(-1, _BLOCK) @ _HADAMARD / _BLOCK).reshape(weight.shape)
-        weight_step = np.abs(rotated).max(axis=1) / 127
+        block = math.gcd(width, _BLOCK)
+        hadamard = _HADAMARD[:block, :block]
+        balance = np.maximum(np.sqrt(np.square(weight, dtype=np.float64).mean(axis=0)) ** 0.5, _TINY)
+        rotated = ((weight / balance).reshape(-1, block) @ hadamard / block).reshape(weight.shape)
+        weight_step = np.maximum(np.abs(rotated).max(axis=1) / 127, _TINY)
         rounded = np.rint(rotated.T / weight_step).astype(np.int8)
 
-        blocks = self.op("Reshape", self.op("Mul", x, balance.astype(np.float32)), [-1, _BLOCK])
-        x = self.op("Reshape", self.op("MatMul", blocks, self._hadamard), [-1, width])
+        blocks = self.op("Reshape", self.op("Mul", x, balance.astype(np.float32)), [-1, block])
+        x = self.op("Reshape", self.op("MatMul", blocks, hadamard.astype(np.float32)), [-1, width])
         step = self.op("Mul", self.op("ReduceMax", self.op("Abs", x), [1], keepdims=0), np.array(1 / 127, np.float32))
         x = self.op("QuantizeLinear", x, step, self.op("Expand", _ZERO, self.op("Shape", step)), axis=0)
         product = self.op("MatMulIntegerToFloat", x, rounded, _ONE, weight_step.astype(np.float32), _ZERO)

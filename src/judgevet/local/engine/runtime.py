@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from judgevet.errors import needs_extra
 from judgevet.local.engine.cores import CORES, map_on_cores
 from judgevet.local.engine.models import GRAPH_FILE, PROBE_FILE, Pretrained
-from judgevet.local.engine.store import loading, model_folder
+from judgevet.local.engine.store import cached_folder, loading, writing_to_cache
 from judgevet.local.engine.tokens import Tokenizer, Tokens
 
 # ONNX Runtime reports usage to its maker unless this is set before it starts.
@@ -29,7 +30,12 @@ _TOKENS_PER_RUN = 256
 class Encoder:
     def __init__(self, model: Pretrained) -> None:
         self.model = model
-        folder = model_folder(model)
+        folder = cached_folder(model)
+        with writing_to_cache():
+            if not folder.is_dir():
+                with needs_extra("local"):
+                    from judgevet.local.engine.first_use import install
+                install(model)
         with ThreadPoolExecutor(1) as pool:
             tokenizer = pool.submit(Tokenizer, model, folder)
             with loading(folder):
@@ -38,7 +44,8 @@ class Encoder:
 
     def run(self, inputs: Sequence[Sequence[Tokens]], columns: slice = slice(None)) -> Floats:
         """One row of output for each input, which is one segment of tokens or a pair of them."""
-        lengths = [token_count(segments) for segments in inputs]
+        sequences = [self.tokenize.marked(segments) for segments in inputs]
+        lengths = list(map(len, sequences))
         by_length = defaultdict(list)
         for index, length in enumerate(lengths):
             by_length[length].append(index)
@@ -49,7 +56,7 @@ class Encoder:
             runs += [indexes[at : at + size] for at in range(0, len(indexes), size)]
 
         def run_one(indexes: list[int]) -> Floats:
-            ids = np.array([self._marked(inputs[index]) for index in indexes], np.int32)
+            ids = np.array([sequences[index] for index in indexes], np.int32)
             return np.array(self._session.run(None, {"ids": ids})[0][:, columns])
 
         outputs = np.concatenate(map_on_cores(run_one, runs))
@@ -59,12 +66,6 @@ class Encoder:
         """The outputs of each group of inputs."""
         outputs = self.run([segments for group in groups for segments in group], columns)
         return np.split(outputs, np.cumsum([len(group) for group in groups[:-1]], dtype=int))
-
-    def _marked(self, segments: Sequence[Tokens]) -> Tokens:
-        sequence = [self.model.start]
-        for segment in segments:
-            sequence += [*segment, self.model.separator]
-        return sequence
 
 
 def _open_session(graph: Path, *, unsigned: bool = False) -> onnxruntime.InferenceSession:

@@ -9,33 +9,32 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from judgevet.errors import ProviderUnavailableError, needs_extra
+from judgevet.errors import ProviderUnavailableError
 from judgevet.local.engine.models import CACHE_VARIABLE, Pretrained
 from judgevet.providers.environment import setting
 
 # Raise this when the graphs change, so that caches are built again.
-_GRAPH_VERSION = 3
+_GRAPH_VERSION = 4
+
+
+def models_folder() -> Path:
+    return Path(setting(CACHE_VARIABLE) or user_cache_path("judgevet")).expanduser() / "models"
 
 
 def cached_folder(model: Pretrained) -> Path:
     """Where the model is, or will be after its first use."""
-    return _cache() / "models" / f"{model.architecture}-{model.revision[:8]}-v{_GRAPH_VERSION}"
+    return models_folder() / f"{model.role}-{model.checksum}-v{_GRAPH_VERSION}"
 
 
-def model_folder(model: Pretrained) -> Path:
-    """The model's folder in the cache, downloaded and built if this is its first use."""
-    folder = cached_folder(model)
+@contextmanager
+def writing_to_cache() -> Iterator[None]:
     try:
-        if not folder.is_dir():
-            with needs_extra("local"):
-                from judgevet.local.engine.first_use import install
-            install(model, folder)
+        yield
     except OSError as error:
         raise ProviderUnavailableError(
-            f"local model: cannot write to the cache {_cache()}: {error.strerror or error}. "
+            f"local model: cannot write to the cache {models_folder().parent}: {error.strerror or error}. "
             f"Set {CACHE_VARIABLE} to a writable folder with 1 GB free."
         ) from error
-    return folder
 
 
 @contextmanager
@@ -46,7 +45,3 @@ def loading(folder: Path) -> Iterator[None]:
         raise ProviderUnavailableError(
             f"local model: the cached copy in {folder} cannot be loaded. Delete that folder to build it again."
         ) from error
-
-
-def _cache() -> Path:
-    return Path(setting(CACHE_VARIABLE) or user_cache_path("judgevet")).expanduser()

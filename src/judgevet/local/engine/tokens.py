@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
+import msgspec
 import tokenizers
 from tokenizers import normalizers
 
-from judgevet.local.engine.models import MINILM, TOKENIZER_FILE, Pretrained
+from judgevet.local.engine.models import LAYOUT_FILE, MINILM, TOKENIZER_FILE, Layout, Pretrained
 from judgevet.local.engine.store import cached_folder, loading
 
 Tokens = list[int]
@@ -30,11 +31,9 @@ _UNKNOWN_PUNCTUATION, _UNKNOWN_LETTER = "\u2e2e", "\u166c"
 
 class Tokenizer:
     def __init__(self, model: Pretrained, folder: Path) -> None:
-        self._model = model
         with loading(folder):
             self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / TOKENIZER_FILE))
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
+            self.layout = msgspec.json.decode((folder / LAYOUT_FILE).read_bytes(), type=Layout)
         self._tokenizer.encode_special_tokens = True
         if model == MINILM:
             self._tokenizer.normalizer = normalizers.Sequence(
@@ -44,12 +43,28 @@ class Tokenizer:
                     normalizers.Replace(tokenizers.Regex(_FORMER_PUNCTUATION), _UNKNOWN_LETTER),
                 ]
             )
+        self._markers = frozenset((self.layout.start, *self.layout.between, self.layout.end))
+        # A space that ends the prompt belongs to the text's first token.
+        prompt = self.layout.prompt.rstrip()
+        self._space = self.layout.prompt.removeprefix(prompt)
+        self._opening = [self.layout.start, *self._tokenizer.encode(prompt, add_special_tokens=False).ids]
+        self.room = self.layout.length - len(self._opening) - 1
 
     def __call__(self, texts: Sequence[str]) -> list[Tokens]:
         """The tokens of whole texts, with no markers around them. Text that spells a marker does not become one."""
-        encoded = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
-        markers = (self._model.start, self._model.separator)
-        return [[self._model.unknown if token in markers else token for token in each.ids] for each in encoded]
+        encoded = self._tokenizer.encode_batch_fast([self._space + text for text in texts], add_special_tokens=False)
+        return [self._unmarked(each.ids) for each in encoded]
+
+    def marked(self, segments: Sequence[Tokens]) -> Tokens:
+        """One text or a pair, as the model takes it."""
+        first, *rest = segments
+        second = [token for segment in rest for token in (*self.layout.between, *segment)]
+        return [*self._opening, *first, *second, self.layout.end]
+
+    def _unmarked(self, tokens: Tokens) -> Tokens:
+        if self._markers.isdisjoint(tokens):
+            return tokens
+        return [self.layout.unknown if token in self._markers else token for token in tokens]
 
 
 def offline_tokenizer(model: Pretrained) -> Tokenize:

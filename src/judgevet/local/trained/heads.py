@@ -1,6 +1,7 @@
 """What was learnt for one question: kernel ridge regression on its examples, with calibrated log-odds."""
 
 import threading
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
@@ -10,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
-from judgevet.local.engine.models import ENTAILMENT
+from judgevet.local.embedding import unit
+from judgevet.local.engine.models import Pretrained
 from judgevet.local.engine.runtime import Floats, encoder, token_count
-from judgevet.local.texts import Integers, Texts, pooled, unit
+from judgevet.local.texts import Integers, Texts
+from judgevet.local.trained.encoded import Encoded
 from judgevet.local.trained.manifest import Recipe
 from judgevet.local.zero_shot.formulas import Doubles
 from judgevet.local.zero_shot.model import pooled_log_odds
@@ -40,6 +43,7 @@ class Prediction(NamedTuple):
 class Weights:
     """`rows` are the question's examples among the model's vectors. Arrays that a method does not use are empty."""
 
+    field_weights: Floats
     rows: Integers
     duals: Floats
     prior: Floats
@@ -57,15 +61,15 @@ def kernel(likeness: Floats) -> Floats:
     return np.asarray(np.exp(3 * likeness - 3))
 
 
-def readings(texts: Texts, claim: str) -> Floats:
+def readings(model: Pretrained, texts: Texts, claim: str) -> Floats:
     """The entailment model's last hidden state as it weighs `claim` against each text: features to train on."""
-    tokenize = encoder(ENTAILMENT).tokenize
+    tokenize = encoder(model).tokenize
     [asked] = tokenize([claim])
     pairs = [
         [(window, asked) for window in quoted_windows(tokenize, each, len(asked))] for each in tokenize(texts.texts)
     ]
     texts.tokens_read += [sum(map(token_count, each)) for each in pairs]
-    return pooled(encoder(ENTAILMENT).run_groups(pairs, slice(1, None)))
+    return np.array([windows.mean(axis=0) for windows in encoder(model).run_groups(pairs, slice(1, None))])
 
 
 def reading_kernel(readings: Floats, examples: Floats) -> Floats:
@@ -85,40 +89,48 @@ def familiarity(likeness: Floats) -> Floats:
 
 
 class Neighbours:
-    """Texts beside a model's examples. Questions with the same examples share all of this."""
+    """Texts beside a model's examples, field by field. Questions with the same examples share all of this."""
 
-    def __init__(self, texts: Texts, examples: Floats) -> None:
-        self.texts = texts
-        self._likeness = _product(texts.vectors, examples.T)
-        self._last: tuple[Integers, Floats, Floats] | None = None
+    def __init__(self, encoded: Encoded, examples: Sequence[Floats]) -> None:
+        self.encoded = encoded
+        with _one_blas_thread:
+            self._likeness = encoded.likeness(examples)
+        self._last: tuple[Integers, list[Floats], Floats] | None = None
 
-    def among(self, rows: Integers) -> tuple[Floats, Floats]:
+    def among(self, rows: Integers) -> tuple[list[Floats], Floats]:
+        """Each field's kernel, and each text's familiarity."""
         if self._last is None or not np.array_equal(self._last[0], rows):
-            likeness = self._likeness.take(rows, axis=1)
-            self._last = rows, kernel(likeness), familiarity(likeness)
+            likeness = [each.take(rows, axis=1) for each in self._likeness]
+            self._last = rows, list(map(kernel, likeness)), familiarity(self.encoded.overall(likeness))
         return self._last[1:]
 
 
 def predict(question: Question, recipe: Recipe, weights: Weights, neighbours: Neighbours) -> Prediction:
-    texts = neighbours.texts
-    closeness, known = neighbours.among(weights.rows)
+    encoded = neighbours.encoded
+    texts, entailment = encoded.texts, encoded.features.entailment_model
+    kernels, known = neighbours.among(weights.rows)
+    terms_of_kernel = list(zip(weights.field_weights, kernels, strict=True))
     if recipe.claim is not None:
-        read = unit((readings(texts, recipe.claim) - weights.reading_centre) / weights.reading_spread)
-        closeness = closeness + reading_kernel(read, weights.readings)
-    estimates = _product(closeness, weights.duals) + weights.prior
-    if weights.grams.size:
-        starts, columns, values = texts.weigh_grams(weights.grams, weights.rarity)
-        for row, part in enumerate(map(slice, starts, starts[1:])):
-            estimates[row] += values[part] @ weights.gram_weights[columns[part]]
+        read = unit((readings(entailment, texts, recipe.claim) - weights.reading_centre) / weights.reading_spread)
+        terms_of_kernel.append((1, reading_kernel(read, weights.readings)))
+    with _one_blas_thread:
+        estimates = weights.prior + sum(weight * (each @ weights.duals) for weight, each in terms_of_kernel)
+        for grams in encoded.grams if weights.grams.size else ():
+            starts, columns, values = grams.weighed(weights.grams, weights.rarity)
+            for row, part in enumerate(map(slice, starts, starts[1:])):
+                estimates[row] += values[part] @ weights.gram_weights[columns[part]]
     scores = np.stack(terms(estimates), axis=-1) @ weights.slopes + weights.bias
     if recipe.zero_shot_weight:
-        scores += recipe.zero_shot_weight * pooled_log_odds(texts, question)
+        scores += recipe.zero_shot_weight * pooled_log_odds(entailment, texts, question)
     trust = np.clip(1 + (known[:, None].astype(np.float64) - recipe.familiar) / FADE, 0, 1)
     return Prediction(trust * softmax(scores) + (1 - trust) / scores.shape[1], trust[:, 0] <= LEAST_TRUST)
 
 
 class _OneBlasThread:
-    """The setting is the whole process's, so the first thread in makes it, and the last one out undoes it."""
+    """BLAS's other threads would go on spinning while the encoder needs their cores.
+
+    The setting is the whole process's, so the first thread in makes it, and the last one out undoes it.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -140,9 +152,3 @@ class _OneBlasThread:
 
 _libraries = cache(ThreadpoolController)
 _one_blas_thread = _OneBlasThread()
-
-
-def _product(left: Floats, right: Floats) -> Floats:
-    """On one thread, since BLAS's other threads would go on spinning while the encoder needs their cores."""
-    with _one_blas_thread:
-        return left @ right

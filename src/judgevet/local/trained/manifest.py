@@ -5,20 +5,52 @@ from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
 
 from judgevet import limits
 from judgevet.documents import fingerprint, load_json
 from judgevet.errors import ConfigurationError, located
 from judgevet.files import read_text
 from judgevet.identity import TRAINED_PREFIX
+from judgevet.local.engine.models import BUILT_IN, MINILM, Pretrained
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST_FILE = "model.json"
 # Raise one of these whenever the weights, graphs, wording or calibration change its answers. Certificates rely on it.
 LEARNT_VERSION, ZERO_SHOT_VERSION = 1, 2
 SHORTEST_WINDOW = 16
+MOST_FIELDS = 6
 
 Method = Literal["embeddings", "embeddings+words", "entailment", "blend", "zero-shot"]
+
+
+class Field(Struct, frozen=True):
+    """A part of a state that is learnt from apart: the members of an object with these `keys`.
+
+    A model's first field also takes whatever no other does. `windows` is the most that are embedded. `words` says
+    whether a word weighs by how often it comes, or by how early. A field that is not `prose` holds names and numbers.
+    """
+
+    keys: tuple[str, ...] = ()
+    windows: Annotated[int, Meta(ge=1)] | None = None
+    words: Literal["often", "early"] = "often"
+    prose: bool = True
+
+
+class Features(Struct, frozen=True):
+    """How a model sees a state. The defaults are how every model of format 1 does.
+
+    Encoders differ in how far apart they put unrelated texts, and distances are multiplied by `sharpness` to undo that.
+    """
+
+    encoder: Pretrained = MINILM
+    entailment: Literal["base", "multilingual"] = "base"
+    sharpness: Annotated[float, Meta(gt=0, le=1000)] = 1.0
+    fields: Annotated[tuple[Field, ...], Meta(min_length=1, max_length=MOST_FIELDS)] = (Field(),)
+
+    @property
+    def entailment_model(self) -> Pretrained:
+        return BUILT_IN["entailment"][self.entailment]
 
 
 class Recipe(Struct, frozen=True):
@@ -42,12 +74,18 @@ class Manifest(Struct, frozen=True, kw_only=True):
     arrays_sha256: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
     window_words: Annotated[int, Meta(ge=SHORTEST_WINDOW)]
     questions: dict[str, Recipe]
+    features: Features = Features()
 
     @property
     def id(self) -> str:
         uses_zero_shot = any(each.method == "zero-shot" or each.zero_shot_weight for each in self.questions.values())
         version = [LEARNT_VERSION, ZERO_SHOT_VERSION] if uses_zero_shot else LEARNT_VERSION
-        return TRAINED_PREFIX + fingerprint((version, self))[:20]
+        described = asdict(self)
+        if self.judgevet_model == 1:
+            del described["features"]
+        else:  # an encoder that has moved is the same encoder
+            described["features"] = replace(self.features, encoder=replace(self.features.encoder, source=""))
+        return TRAINED_PREFIX + fingerprint((version, described))[:20]
 
     @property
     def arrays_file(self) -> str:
@@ -61,7 +99,7 @@ def read_manifest(folder: Path) -> Manifest:
     if isinstance(version, int) and version > FORMAT:
         raise ConfigurationError("`model`: this model was trained by a later release; upgrade judgevet")
     try:
-        if version == FORMAT:
+        if version is not None and version == (FORMAT if "features" in document else 1):
             return msgspec.convert(document, Manifest)
     except msgspec.ValidationError:
         pass

@@ -1,7 +1,7 @@
 """A trained model in memory, and its arrays on disk."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,9 @@ from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
 from judgevet.local.engine.runtime import Floats
+from judgevet.local.trained.grams import gram_keys
 from judgevet.local.trained.heads import Weights
-from judgevet.local.trained.manifest import MANIFEST_FILE, Manifest, Recipe, damaged
+from judgevet.local.trained.manifest import MANIFEST_FILE, Features, Manifest, Recipe, damaged
 from judgevet.local.trained.seen import SeenStates
 from judgevet.outputs import FileKind, replacing
 from judgevet.state import State
@@ -35,30 +36,43 @@ class Trained:
                 name: array.astype(np.float32) if name.endswith(_HALVED) else array
                 for name, array in safetensors.load(data).items()
             }
-            self.vectors = arrays["vectors"]
+            if manifest.judgevet_model == 1:
+                arrays |= _from_format_1(arrays)
+            self.vectors = np.hsplit(arrays["vectors"], len(manifest.features.fields))
             self.weights = {
                 name: Weights(**{field.name: arrays[f"{name}.{field.name}"] for field in fields(Weights)})
                 for name, recipe in manifest.questions.items()
                 if recipe.method != "zero-shot"
             }
             self._seen = SeenStates(arrays)
-        except (OSError, SafetensorError, KeyError):
+        except (OSError, SafetensorError, KeyError, ValueError):
             raise damaged(manifest.arrays_file) from None
-        self.recipes, self.window_words = manifest.questions, manifest.window_words
+        self.recipes, self.window_words, self.features = manifest.questions, manifest.window_words, manifest.features
 
     def has_seen(self, state: State) -> bool:
         return state in self._seen
 
 
+def _from_format_1(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """It has one field, and gives a token 16 bits."""
+    migrated = {}
+    for name, keys in arrays.items():
+        if name.endswith(".grams"):
+            migrated[name] = gram_keys(0, keys >> 16, keys & 0xFFFF)
+            migrated[f"{name.removesuffix('.grams')}.field_weights"] = np.ones(1, np.float32)
+    return migrated
+
+
 def save(
     folder: Path,
+    features: Features,
     recipes: dict[str, Recipe],
     weights: Mapping[str, Weights],
-    vectors: Floats,
+    vectors: Sequence[Floats],
     seen: Mapping[str, Any],
     window_words: int,
 ) -> Manifest:
-    arrays = {"vectors": vectors, **seen}
+    arrays = {"vectors": np.hstack(vectors), **seen}
     arrays |= {f"{name}.{field}": array for name, each in weights.items() for field, array in vars(each).items()}
     data = safetensors.save(
         {
@@ -66,7 +80,9 @@ def save(
             for name, array in arrays.items()
         }
     )
-    manifest = Manifest(arrays_sha256=hashlib.sha256(data).hexdigest(), window_words=window_words, questions=recipes)
+    manifest = Manifest(
+        arrays_sha256=hashlib.sha256(data).hexdigest(), window_words=window_words, questions=recipes, features=features
+    )
     described = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
     for name, kind, content in ((manifest.arrays_file, _ARRAYS, data), (MANIFEST_FILE, _MANIFEST, described)):
         with replacing(folder / name, kind) as file:

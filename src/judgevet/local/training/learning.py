@@ -1,94 +1,103 @@
-"""Fit every question on the training rows, which are encoded once, and save the model."""
+"""From labelled rows to a saved model: choose an encoder, set rows aside, and fit every question on the rest."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from judgevet.datasets.labels import Label
 from judgevet.datasets.rows import Row
-from judgevet.errors import located
-from judgevet.local.engine.models import ENTAILMENT, MINILM
+from judgevet.errors import InputError, ProviderRequestError
+from judgevet.local.embedding import Embedder
+from judgevet.local.engine.models import MINILM, MULTILINGUAL_MINILM, Pretrained
 from judgevet.local.engine.runtime import encoder
 from judgevet.local.prose import prose
-from judgevet.local.texts import Texts, readable
+from judgevet.local.texts import checked_prose
+from judgevet.local.trained.encoded import Encoded
 from judgevet.local.trained.manifest import SHORTEST_WINDOW, Manifest
 from judgevet.local.trained.model import save
 from judgevet.local.trained.seen import seen_arrays
-from judgevet.local.training.fitting import Fit, Fitting
-from judgevet.local.training.reports import RARE, QuestionReport
+from judgevet.local.training.doubts import Doubt, doubts_about, question_report
+from judgevet.local.training.familiar import encoded_strangers
+from judgevet.local.training.features import FeatureChoice
+from judgevet.local.training.fitting import Fitting
+from judgevet.local.training.languages import has_other_languages, translations
+from judgevet.local.training.lessons import Lessons
+from judgevet.local.training.reports import QuestionReport
 from judgevet.local.training.split import Split
-from judgevet.local.zero_shot.options import option_texts
 from judgevet.local.zero_shot.premises import Tokenized
 from judgevet.local.zero_shot.reading import Reading
-from judgevet.questions import Choice, Noul, Question, Questions, question_fingerprint
-from judgevet.state import State
+from judgevet.questions import Questions
+
+# More rows than this that cannot be used point to a mistake, such as the wrong column.
+_MOST_LEFT_OUT = 0.1
 
 
-def require_readable(rows: list[Row], questions: Questions) -> None:
+class Learnt(NamedTuple):
+    """`doubts` are by question, and then by the id of a training row."""
+
+    manifest: Manifest
+    reports: dict[str, QuestionReport]
+    doubts: dict[str, dict[object, Doubt]]
+
+
+def require_askable(questions: Questions) -> None:
+    """Any question may keep its zero-shot answer, so it has to be within that model's limits."""
     for name, question in questions.items():
-        Tokenized(Reading(name, question), encoder(ENTAILMENT).tokenize)
-    for row in rows:
-        with located(row.place):
-            readable(row.state, MINILM)
+        Tokenized(Reading(name, question), encoder(MINILM).tokenize)
 
 
-def learn(
-    split: Split, questions: Questions, folder: Path, *, fast: bool, progress: Callable[[str], None]
-) -> tuple[Manifest, dict[str, QuestionReport]]:
-    rows = split.trained
-    # A label's own wording counts as one example of it, so that a label with no other can still be chosen.
-    wordings = {name: [] if isinstance(each, Noul) else option_texts(each) for name, each in questions.items()}
-    states = [prose(row.state) for row in rows]
-    sources: dict[str, State] = {text: row.state for text, row in zip(states, rows, strict=True)}
-    sources |= {text: text for each in wordings.values() for text in each}
-    texts = Texts(list(sources), list(sources.values()))
-    place = {text: index for index, text in enumerate(texts.texts)}
-    families = np.arange(len(texts))  # a family goes by the place of its first text
-    first_places: dict[str, int] = {}
-    for state, family in zip(states, split.families, strict=True):
-        families[place[state]] = first_places.setdefault(family, place[state])
-    progress(f"Encoding {len(rows):,} rows")
-    vectors = texts.vectors
-    fits, reports = {}, {}
-    for name, question in questions.items():
-        progress(f"Learning {name!r}")
-        outcome = {label: index for index, label in enumerate(_labels(question))}
-        given = [
-            (place[state], outcome[row.expected[name]])
-            for state, row in zip(states, rows, strict=True)
-            if row.expected and name in row.expected
-        ]
-        examples = list(dict.fromkeys(given))
-        named = [(place[text], index) for index, text in enumerate(wordings[name])]
-        places, outcomes = np.array([*dict.fromkeys(examples + named)], np.int64).reshape(-1, 2).T
-        fits[name] = Fitting(question, texts, places, outcomes, families[places], len(examples)).fit(
-            question_fingerprint(question), fast=fast
-        )
-        reports[name] = _report(fits[name], _labels(question), examples, len(rows) - len(given))
-    recipes = {name: fit.recipe for name, fit in fits.items()}
-    weights = {name: fit.weights for name, fit in fits.items() if fit.weights is not None}
-    seen = seen_arrays(split.sketches, split.boilerplate)
-    window_words = max(SHORTEST_WINDOW, int(np.quantile([len(state.split()) for state in states], 0.95)))
-    return save(folder, recipes, weights, vectors, seen, window_words), reports
+class Learning:
+    """`chosen` is the user's encoder, if they named one."""
 
+    def __init__(self, rows: list[Row], chosen: Pretrained | None, progress: Callable[[str], None]) -> None:
+        def encoding(done: int, total: int) -> None:
+            progress(f"Encoding: {done:,} of {total:,} passages")
 
-def _labels(question: Question) -> list[Label]:
-    if isinstance(question, Noul):
-        return [False, True]
-    return list(question.criteria) if isinstance(question, Choice) else list(range(len(question.criteria)))
+        self._progress = progress
+        self._embedder = cache(lambda model: Embedder(model, encoding))
+        self._other_languages = has_other_languages([prose(row.state) for row in rows])
+        self._encoders = [chosen] if chosen else [MULTILINGUAL_MINILM, MINILM] if self._other_languages else [MINILM]
+        for row in rows:
+            self._check(row)
+        self.left_out = [row for row in rows if row.error]
+        self._rows = [row for row in rows if not row.error]
+        if len(self.left_out) > _MOST_LEFT_OUT * len(rows):
+            first = self.left_out[0]
+            raise InputError(f"{first.error} ({len(self.left_out):,} of {len(rows):,} rows fail)", kind=first.kind)
 
+    def split(self, holdout: float, seed: int) -> Split:
+        return Split(self._rows, holdout, seed, self._translations() if self._other_languages else ())
 
-def _report(fit: Fit, labels: list[Label], examples: list[tuple[int, int]], unlabelled: int) -> QuestionReport:
-    counts = Counter(labels[outcome] for _, outcome in examples)
-    return QuestionReport(
-        method=fit.recipe.method,
-        examples=len(examples),
-        unlabelled=unlabelled,
-        accuracy=fit.accuracy,
-        zero_shot_accuracy=fit.zero_shot_accuracy,
-        zero_shot_rows=fit.zero_shot_rows,
-        rare_labels=[label for label in labels if 0 < counts[label] < RARE],
-        unseen_labels=[label for label in labels if not counts[label]],
-    )
+    def learn(self, split: Split, questions: Questions, folder: Path, *, fast: bool) -> Learnt:
+        lessons = Lessons(split.trained, split.families, questions)
+        features = FeatureChoice(lessons, self._embedder).best(self._encoders, other_languages=self._other_languages)
+        embedder = self._embedder(features.encoder)
+        encoded, strangers = Encoded(features, lessons.texts, embedder), encoded_strangers(features, embedder)
+        fits, reports, doubts = {}, {}, {}
+        for name, lesson in lessons.by_question.items():
+            self._progress(f"Learning {name!r}")
+            fit = fits[name] = Fitting(lesson, encoded, strangers).fit(fast=fast)
+            doubts[name] = doubts_about(name, lesson, fit, split.trained, lessons.places)
+            unlabelled = sum(name not in (row.expected or ()) for row in split.trained)
+            reports[name] = question_report(lesson, fit, doubts[name], unlabelled)
+        recipes = {name: fit.recipe for name, fit in fits.items()}
+        weights = {name: fit.weights for name, fit in fits.items() if fit.weights is not None}
+        seen = seen_arrays(split.sketches, split.boilerplate)
+        words = [len(lessons.texts.texts[place].split()) for place in lessons.places]
+        window_words = max(SHORTEST_WINDOW, int(np.quantile(words, 0.95)))
+        return Learnt(save(folder, features, recipes, weights, encoded.vectors, seen, window_words), reports, doubts)
+
+    def _check(self, row: Row) -> None:
+        try:
+            for model in self._encoders:
+                checked_prose(row.state, encoder(model).tokenize)
+        except ProviderRequestError as error:
+            row.fail(error)
+
+    def _translations(self) -> Iterator[tuple[str, str]]:
+        by_text = {prose(row.state): row.item.fingerprint for row in self._rows}
+        fingerprints = list(by_text.values())
+        for one, other in translations(list(by_text), self._embedder(self._encoders[0])):
+            yield fingerprints[one], fingerprints[other]

@@ -1,6 +1,7 @@
 """Kernel ridge regression, whose leave-one-out predictions come exactly and almost free, and their calibration."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from scipy.special import log_softmax
 
 from judgevet.local.engine.runtime import Floats
 from judgevet.local.texts import Integers
+from judgevet.local.trained.encoded import likeness
 from judgevet.local.trained.heads import kernel, reading_kernel
 from judgevet.local.zero_shot.formulas import Doubles
 from judgevet.local.zero_shot.scores import softmax
@@ -22,14 +24,18 @@ _ROWS_PER_BLOCK = 1024
 
 @dataclass(frozen=True)
 class Examples:
-    """`labelled` is false for the rows that only hold a label's own wording. Near copies share a family."""
+    """`vectors` and `grams` are by field. `labelled` is false for the rows that only hold a label's own wording.
 
-    vectors: Floats
-    grams: csr_array
+    Near copies share a family.
+    """
+
+    vectors: list[Floats]
+    grams: list[csr_array]
     outcomes: Integers
     families: Integers
     labelled: NDArray[np.bool_]
     outcome_count: int
+    sharpness: float = 1.0
     readings: Floats | None = None
 
     @property
@@ -37,22 +43,42 @@ class Examples:
         return (np.bincount(self.outcomes, minlength=self.outcome_count) / len(self.outcomes)).astype(np.float32)
 
     def pick(self, rows: Integers) -> "Examples":
-        readings = None if self.readings is None else self.readings[rows]
-        return Examples(
-            self.vectors[rows],
-            self.grams[rows],
-            self.outcomes[rows],
-            self.families[rows],
-            self.labelled[rows],
-            self.outcome_count,
-            readings,
+        return replace(
+            self,
+            vectors=[each[rows] for each in self.vectors],
+            grams=[each[rows] for each in self.grams],
+            outcomes=self.outcomes[rows],
+            families=self.families[rows],
+            labelled=self.labelled[rows],
+            readings=None if self.readings is None else self.readings[rows],
         )
+
+    def kernels(self, rows: slice, columns: slice) -> Iterator[Floats]:
+        """In the order that a setting mixes them."""
+        for vectors in self.vectors:
+            yield kernel(likeness(vectors[rows], vectors[columns], self.sharpness))
+        for grams in self.grams:
+            yield (grams[rows] @ grams[columns].T).toarray()
+        if self.readings is not None:
+            yield reading_kernel(self.readings[rows], self.readings[columns])
 
 
 @dataclass(frozen=True)
 class Setting:
-    word_weight: float
+    """How much the meaning and the words of each field count."""
+
+    meanings: tuple[float, ...]
+    words: tuple[float, ...]
     penalty: float
+
+    @classmethod
+    def even(cls, fields: int, words: float, penalty: float) -> "Setting":
+        return cls((1.0,) * fields, (words,) * fields, penalty)
+
+    def mix(self, kernels: Iterable[Floats]) -> Floats:
+        """Any kernel of readings has the weight 1."""
+        weights = (*self.meanings, *self.words, 1.0)
+        return np.asarray(sum(weight * each for weight, each in zip(weights, kernels, strict=False)))
 
 
 @dataclass(frozen=True)
@@ -69,19 +95,25 @@ def solve(examples: Examples, setting: Setting) -> tuple[Floats, Floats]:
 
     A whole family is left out, since a near copy would vouch for an example whatever its label.
     """
-    count = len(examples.outcomes)
-    targets = np.eye(examples.outcome_count, dtype=np.float32)[examples.outcomes]
-    targets -= examples.prior
-    duals, left_out = np.empty_like(targets), np.empty_like(targets)
-    parts = -(-count // _ROWS_PER_SOLVE)
+    shape = len(examples.outcomes), examples.outcome_count
+    duals, left_out = np.empty(shape, np.float32), np.empty(shape, np.float32)
+    parts = -(-len(duals) // _ROWS_PER_SOLVE)
     for part in range(parts):
         rows = np.argsort(examples.outcomes, kind="stable")[part::parts]
-        factor, _ = lapack.spotrf(_gram_matrix(examples.pick(rows), setting).T, lower=True, overwrite_a=True)
-        duals[rows] = cho_solve((factor, True), targets[rows], check_finite=False)
-        inverse, _ = lapack.strtri(factor, lower=True, overwrite_c=True)
-        left_out[rows] = targets[rows] - _left_out_errors(inverse, duals[rows], examples.families[rows])
+        some = examples.pick(rows)
+        duals[rows], left_out[rows] = solve_one(some, _gram_matrix(some, setting), setting.penalty, examples.prior)
     duals /= parts
-    return duals, left_out + examples.prior
+    return duals, left_out
+
+
+def solve_one(examples: Examples, matrix: Floats, penalty: float, prior: Floats) -> tuple[Floats, Floats]:
+    """It reads the upper triangle of the Gram `matrix`, and overwrites it."""
+    matrix[np.diag_indices(len(matrix))] += penalty
+    targets = np.eye(examples.outcome_count, dtype=np.float32)[examples.outcomes] - prior
+    factor, _ = lapack.spotrf(matrix.T, lower=True, overwrite_a=True)
+    duals = cho_solve((factor, True), targets, check_finite=False)
+    inverse, _ = lapack.strtri(factor, lower=True, overwrite_c=True)
+    return duals, targets - _left_out_errors(inverse, duals, examples.families) + prior
 
 
 def _left_out_errors(inverse_factor: Floats, duals: Floats, families: Integers) -> Floats:
@@ -101,13 +133,7 @@ def _gram_matrix(examples: Examples, setting: Setting) -> Floats:
     matrix = np.zeros((count, count), np.float32)
     for at in range(0, count, _ROWS_PER_BLOCK):
         rows = slice(at, at + _ROWS_PER_BLOCK)
-        block = kernel(examples.vectors[rows] @ examples.vectors[at:].T)
-        if setting.word_weight:
-            block += setting.word_weight * (examples.grams[rows] @ examples.grams[at:].T).toarray()
-        if examples.readings is not None:
-            block += reading_kernel(examples.readings[rows], examples.readings[at:])
-        matrix[rows, at:] = block
-    matrix[np.diag_indices(count)] += setting.penalty
+        matrix[rows, at:] = setting.mix(examples.kernels(rows, slice(at, None)))
     return matrix
 
 
@@ -134,8 +160,12 @@ def calibrate(scores: list[Doubles], outcomes: Integers) -> Calibration:
     return Calibration(best[:terms], best[terms:], softmax(stacked @ best[:terms] + best[terms:]))
 
 
+def squared_errors(shares: Doubles, outcomes: Integers) -> Doubles:
+    return np.asarray(np.square(shares - np.eye(shares.shape[1])[outcomes]).sum(axis=1))
+
+
 def brier(shares: Doubles, outcomes: Integers) -> float:
-    return float(np.square(shares - np.eye(shares.shape[1])[outcomes]).sum(axis=1).mean())
+    return float(squared_errors(shares, outcomes).mean())
 
 
 def accuracy(shares: Doubles, outcomes: Integers) -> float:

@@ -5,7 +5,7 @@ benchmarks/local_calibration.py fits the slopes and even odds, on training split
 
 from typing import NamedTuple
 
-from judgevet.local.engine.models import ENTAILMENT, LARGE_ENTAILMENT
+from judgevet.local.engine.models import ENTAILMENT, LARGE_ENTAILMENT, MULTILINGUAL_ENTAILMENT, Pretrained
 
 
 class OptionWeights(NamedTuple):
@@ -36,4 +36,10 @@ class Calibration(NamedTuple):
 CALIBRATIONS = {
     ENTAILMENT: Calibration(even_odds=-3.6, noul_slope=0.51, comparison_even=-0.9, comparison_slope=0.42),
     LARGE_ENTAILMENT: Calibration(even_odds=-3.3, noul_slope=0.61, comparison_even=-0.4, comparison_slope=0.45),
+    MULTILINGUAL_ENTAILMENT: Calibration(even_odds=-2, noul_slope=0.3, comparison_even=0, comparison_slope=0.3),
 }
+
+
+def calibration_of(model: Pretrained) -> Calibration:
+    """A model that was never measured gets the most modest constants."""
+    return CALIBRATIONS.get(model, CALIBRATIONS[MULTILINGUAL_ENTAILMENT])

@@ -1,7 +1,7 @@
-"""States about which an English entailment model knows nothing: other languages, and commands, code or data."""
+"""States about which an entailment model knows nothing: languages that it does not read, and commands, code or data."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -14,6 +14,7 @@ _EVERYDAY_TOKENS = 25_000
 _UNCOMMON_SHARE = 0.3
 # In log-odds against English. Names and chat spelling look foreign too, so a text with some English needs more.
 _MARGIN, _MARGIN_BESIDE_ENGLISH = 8.0, 20.0
+_NEIGHBOURS = {"en": "pcm", "ar": "ary arz", "zh": "wuu yue", "no": "nn", "hr": "bs"}
 _FOREIGN_SHARE = 0.25
 _WORD = re.compile(r"[^\W\d_]+")
 _LATIN = re.compile(r"[a-zA-Z\u00c0-\u024f]")
@@ -51,8 +52,8 @@ _CODE_FIELDS = frozenset(("command", "cmd", "script", "sql", "argv", "tool_input
 class Grounds:
     """It remembers its texts, since several questions are asked about each."""
 
-    def __init__(self, tokenize: Tokenize) -> None:
-        self._tokenize = tokenize
+    def __init__(self, tokenize: Tokenize, languages: Collection[str] = ("en",)) -> None:
+        self._tokenize, self._languages = tokenize, languages
         self.is_foreign = cache(self._is_foreign)
         self._lines = cache(_prose_and_code)
 
@@ -69,6 +70,15 @@ class Grounds:
         return reasons.LANGUAGE if self.is_foreign("\n".join(prose)) else None
 
     def _is_foreign(self, text: str) -> bool:
+        if set(self._languages) == {"en"}:
+            return self._is_not_english(text)
+        if not self._languages or not _WORD.search(text):
+            return False
+        likelihoods = dict(identifier().rank(text))
+        known = [likelihoods[code] for each in self._languages for code in _close_to(each) if code in likelihoods]
+        return bool(known) and max(likelihoods.values()) - max(known) > _MARGIN_BESIDE_ENGLISH
+
+    def _is_not_english(self, text: str) -> bool:
         """The language identifier takes half a second to load, so it sees only sentences with few everyday words."""
         by_sentence = {sentence: _WORD.findall(sentence.lower()) for sentence in sentences(text)}
         words = list({word for each in by_sentence.values() for word in each})
@@ -86,11 +96,16 @@ class Grounds:
         letters = "".join(_WORD.findall(suspect))
         if len(_LATIN.findall(letters)) < len(letters) / 2:
             return True
-        likelihoods = dict(_identifier().rank(suspect))
-        english = max(likelihoods.pop(code) for code in ("en", "pcm", "zxx"))  # with Nigerian Pidgin, and "no language"
+        likelihoods = dict(identifier().rank(suspect))
+        english = max(likelihoods.pop(code) for code in _close_to("en"))
         has_english = suspect != " ".join(by_sentence) or _GLUE_WORDS.search(suspect)
         margin = _MARGIN_BESIDE_ENGLISH if has_english else _MARGIN
         return bool(max(likelihoods.values()) - english > margin)
+
+
+def _close_to(language: str) -> list[str]:
+    """The identifier takes some texts for a dialect or a close neighbour, or for "no language"."""
+    return [language, "zxx", *_NEIGHBOURS.get(language, "").split()]
 
 
 def _is_signature(sentence: str) -> bool:
@@ -109,7 +124,7 @@ def _prose_and_code(text: str) -> tuple[list[str], list[str]]:
 
 
 @cache
-def _identifier() -> Any:
+def identifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE)

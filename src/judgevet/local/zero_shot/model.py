@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from judgevet import reasons
-from judgevet.local.engine.models import ENTAILMENT, Pretrained
+from judgevet.local.engine.models import Pretrained
 from judgevet.local.engine.runtime import encoder
 from judgevet.local.texts import Texts
 from judgevet.local.zero_shot.formulas import Doubles
@@ -21,7 +21,7 @@ def zero_shot(
 ) -> dict[str, list[Scores]]:
     """By question, then by text."""
     tokenize = encoder(model).tokenize
-    grounds = Grounds(tokenize)
+    grounds = Grounds(tokenize, model.languages)
     results: dict[tuple[str, int], Scores] = {}
     plans: dict[tuple[str, int], tuple[Tokenized, Plan]] = {}
     for name, reading in readings.items():
@@ -40,7 +40,7 @@ def zero_shot(
     return {name: [results[name, row] for row in range(len(texts))] for name in readings}
 
 
-def pooled_log_odds(texts: Texts, question: Question) -> Doubles:
+def pooled_log_odds(model: Pretrained, texts: Texts, question: Question) -> Doubles:
     """Of shape (texts, outcomes), averaged over windows. No text is turned down: labels show what it is worth."""
-    by_text = zero_shot(ENTAILMENT, texts, {"": Reading("", question)}, check_grounds=False)[""]
+    by_text = zero_shot(model, texts, {"": Reading("", question)}, check_grounds=False)[""]
     return np.array([each.log_odds.mean(axis=0) for each in by_text])

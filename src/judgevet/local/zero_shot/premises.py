@@ -14,6 +14,8 @@ from judgevet.local.zero_shot.reading import Plan, Reading
 from judgevet.questions import Score
 
 _MODEL_TOKENS = 512
+# Some models put two markers between a pair of texts.
+_PAIR_TOKENS = _MODEL_TOKENS - 1
 # An answer often turns on one sentence, which the model overlooks in a full window.
 _SMALL_WINDOW = 128
 # A sentence to check that is longer than this is weighed in parts.
@@ -43,7 +45,7 @@ class Tokenized:
         self.unrelated = [] if is_taxonomy(reading.question) else [self._framed(each) for each in tokenize(UNRELATED)]
 
     def windows(self, tokens: Tokens) -> list[Tokens]:
-        room = _MODEL_TOKENS - token_count([self._framed([]), []]) - self.longest
+        room = _PAIR_TOKENS - token_count([self._framed([]), []]) - self.longest
         size = room if len(tokens) <= room else min(max(room, 32), _SMALL_WINDOW)
         return [self._framed(window) for window in split_windows(tokens, size)]
 
@@ -98,7 +100,7 @@ class Check(NamedTuple):
 
 def _check(source: Tokens, sentences: Sequence[Tokens]) -> Check:
     claims = [part for sentence in sentences for part in split_windows(sentence, _CHECKED_TOKENS)]
-    return Check(split_windows(source, _MODEL_TOKENS - token_count([[], max(claims, key=len)])), claims)
+    return Check(split_windows(source, _PAIR_TOKENS - token_count([[], max(claims, key=len)])), claims)
 
 
 def pair_tokens(windows: Sequence[Tokens], claims: Sequence[Tokens]) -> int:

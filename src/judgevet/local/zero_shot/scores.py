@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from judgevet import reasons
-from judgevet.local.engine.models import Pretrained
+from judgevet.local.embedding import Embedder
+from judgevet.local.engine.models import MINILM, MULTILINGUAL_MINILM, Pretrained
 from judgevet.local.engine.runtime import Floats, encoder, token_count
 from judgevet.local.engine.tokens import Tokens
-from judgevet.local.texts import Texts
-from judgevet.local.zero_shot.calibration import CALIBRATIONS
+from judgevet.local.zero_shot.calibration import calibration_of
 from judgevet.local.zero_shot.formulas import Doubles, Formula, claims_in, evaluate
 from judgevet.local.zero_shot.premises import SHORT_TEXT, Tokenized
 from judgevet.local.zero_shot.reading import Plan
@@ -39,11 +39,12 @@ _Weighing = Generator[list[Pair], Doubles, Scores]
 
 def score(model: Pretrained, plans: Sequence[tuple[Tokenized, Plan]]) -> tuple[list[Scores], list[int]]:
     """The scores of each plan, and the tokens read for it. What the plans ask for in one round is run together."""
-    texts = Texts(list(dict.fromkeys(plan.premise for _, plan in plans)))
-    places = {text: place for place, text in enumerate(texts.texts)}
-    tokens = dict(zip(texts.texts, encoder(model).tokenize(texts.texts), strict=True))
-    scorers = {asked: _Scorer(model, asked) for asked in {asked for asked, _ in plans}}
-    weighings = [scorers[asked].weigh(plan, tokens[plan.premise], texts, places[plan.premise]) for asked, plan in plans]
+    texts = list(dict.fromkeys(plan.premise for _, plan in plans))
+    tokens = dict(zip(texts, encoder(model).tokenize(texts), strict=True))
+    with_options = list(dict.fromkeys(plan.premise for asked, plan in plans if asked.reading.options))
+    meanings = _Meanings(MINILM if model.languages == ("en",) else MULTILINGUAL_MINILM, with_options)
+    scorers = {asked: _Scorer(model, asked, meanings) for asked in {asked for asked, _ in plans}}
+    weighings = [scorers[asked].weigh(plan, tokens[plan.premise]) for asked, plan in plans]
     waiting = {index: next(weighing) for index, weighing in enumerate(weighings)}
     results, read = {}, [0] * len(plans)
     while waiting:
@@ -63,30 +64,40 @@ def softmax(scores: Doubles) -> Doubles:
     return np.asarray(raised / raised.sum(axis=-1, keepdims=True))
 
 
+class _Meanings:
+    """Embeddings of the texts that options are weighed against. With no such text, no model is loaded."""
+
+    def __init__(self, model: Pretrained, texts: list[str]) -> None:
+        if texts:
+            self._embedder = Embedder(model)
+            self._of_texts = dict(zip(texts, self._embedder.meanings(texts), strict=True))
+
+    def likeness(self, text: str, windows: int, options: tuple[str, ...]) -> Doubles:
+        """Of shape (windows, options)."""
+        of_options = _embedded(self._embedder.model, options)
+        # Unlike a BLAS product, einsum sums each row in the same order whatever rows come with it.
+        if windows == 1:
+            return np.asarray(np.einsum("d,od->o", self._of_texts[text], of_options)[None], float)
+        likeness = np.einsum("wd,od->wo", self._embedder.window_meanings(text), of_options).astype(float)
+        # The two models cut a text at slightly different places, so a window takes the better of two that overlap it.
+        at = np.linspace(0, len(likeness) - 1, windows)
+        return np.asarray(np.maximum(likeness[np.floor(at).astype(int)], likeness[np.ceil(at).astype(int)]))
+
+
 class _Scorer:
-    def __init__(self, model: Pretrained, asked: Tokenized) -> None:
-        self._model, self._asked, self._reading = model, asked, asked.reading
-        self._constants = CALIBRATIONS[model]
+    def __init__(self, model: Pretrained, asked: Tokenized, meanings: _Meanings) -> None:
+        self._model, self._asked, self._reading, self._meanings = model, asked, asked.reading, meanings
+        self._constants = calibration_of(model)
         self._leanings = self._leanings_of_claims()
 
-    def weigh(self, plan: Plan, tokens: Tokens, texts: Texts, place: int) -> _Weighing:
+    def weigh(self, plan: Plan, tokens: Tokens) -> _Weighing:
         if plan.comparison is not None:
             return self._compare(plan, tokens)
         windows = self._asked.windows(tokens)
         if not self._reading.options:
             return self._noul(self._asked.formula_for(tokens), windows)
-        return self._options(tokens, windows, self._likeness(texts, place, len(windows)))
-
-    def _likeness(self, texts: Texts, place: int, windows: int) -> Doubles:
-        """Of shape (windows, options)."""
-        options = _embedded(tuple(option.text for option in self._reading.options))
-        # Unlike a BLAS product, einsum sums each row in the same order whatever rows come with it.
-        if windows == 1:
-            return np.asarray(np.einsum("d,od->o", texts.meanings[place], options)[None], float)
-        likeness = np.einsum("wd,od->wo", texts.window_meanings(place), options).astype(float)
-        # The two models cut a text at slightly different places, so a window takes the better of two that overlap it.
-        at = np.linspace(0, len(likeness) - 1, windows)
-        return np.asarray(np.maximum(likeness[np.floor(at).astype(int)], likeness[np.ceil(at).astype(int)]))
+        options = tuple(option.text for option in self._reading.options)
+        return self._options(tokens, windows, self._meanings.likeness(plan.premise, len(windows), options))
 
     def _leanings_of_claims(self) -> Mapping[str, float]:
         """How much more than usual the model believes each claim of texts that say nothing about it."""
@@ -197,5 +208,5 @@ def _mean_entailed(model: Pretrained, premises: _Frozen, claims: _Frozen) -> Dou
 
 
 @lru_cache(64)
-def _embedded(options: tuple[str, ...]) -> Floats:
-    return Texts(options).meanings
+def _embedded(model: Pretrained, options: tuple[str, ...]) -> Floats:
+    return Embedder(model).meanings(options)

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from judgevet.adapters.inbound.cli.exits import emit
 from judgevet.answers import Answer, ChoiceAnswer, NoulAnswer
@@ -34,6 +35,21 @@ class Pen:
         full = round(share * _BAR_WIDTH)
         filled, empty = "█░" if self._blocks else "#."
         return self.paint(filled * full, "bar") + self.paint(empty * (_BAR_WIDTH - full), "aside")
+
+
+@contextmanager
+def status_line() -> Iterator[Callable[[str], None]]:
+    """Shows the latest step of long work with the time so far, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield lambda step: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task("Reading")
+        yield lambda step: progress.update(task, description=printable(step), refresh=True)
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:

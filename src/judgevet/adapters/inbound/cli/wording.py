@@ -2,8 +2,8 @@
 
 import re
 
-_SAME_NAME = """assume_random base_url concurrency confidence encoding holdout max_error max_leak max_miss model only
-    output provider rate sample sheet skip windows"""
+_SAME_NAME = """assume_random base_url check_labels concurrency confidence encoder encoding holdout max_error max_leak
+    max_miss model only output provider rate sample sheet skip windows"""
 _ON_THE_COMMAND_LINE = {
     **{name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()},
     "address": "--scheduler",

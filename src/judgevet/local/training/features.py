@@ -1,0 +1,100 @@
+"""Choose how a model sees its states: the encoder, the fields, and how much of a long one is worth embedding.
+
+All questions share these, so each choice goes by their mean Brier score in cross-validation on a sample.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from judgevet.local.embedding import Embedder, unit
+from judgevet.local.engine.models import MINILM, Pretrained
+from judgevet.local.trained.encoded import Encoded, field_texts
+from judgevet.local.trained.manifest import Features, Field
+from judgevet.local.training.fields import fields_for
+from judgevet.local.training.lessons import Lessons
+from judgevet.local.training.ridge import Setting
+from judgevet.local.training.search import SEARCH_ROWS, Search
+from judgevet.local.training.strangers import STRANGERS
+from judgevet.local.zero_shot.formulas import Doubles
+
+_MINILM_DISTANCE = 0.72  # between two strangers, on average
+# With fewer texts than this that go on past a window, nothing shows whether the rest matters, so all is read.
+_LONG_TEXTS = 50
+_MOST_WINDOWS = 16
+_LEAST_GAIN = 0.001
+_LONG_OPENING = 48  # tokens
+
+
+class FeatureChoice:
+    def __init__(self, lessons: Lessons, embedder: Callable[[Pretrained], Embedder]) -> None:
+        self._texts, self._lessons = lessons.sample(SEARCH_ROWS)
+        self._embedder = embedder
+        self._measured: dict[Features, Doubles] = {}
+        self._fields = fields_for(lessons.texts.states[: lessons.first_wording])
+
+    def best(self, encoders: Sequence[Pretrained], *, other_languages: bool) -> Features:
+        """The first of the encoders is kept unless another is clearly better."""
+        features, *others = (self._first_windows(each, other_languages) for each in encoders)
+        if not self._lessons:
+            return features
+        features = next((other for other in others if self._clearly_better(other, features)), features)
+        for position, lengths in enumerate(self._lengths(features.encoder)):
+            if np.quantile(lengths, 0.75) >= _LONG_OPENING:
+                both = features, _with_field(features, position, words="early")
+                features = min(both, key=lambda each: self._errors(each).mean())
+            features = self._with_enough_windows(features, position, lengths)
+        return features
+
+    def _first_windows(self, model: Pretrained, other_languages: bool) -> Features:
+        window = self._embedder(model).window
+        fields = tuple(
+            replace(field, windows=1) if self._lessons and (lengths > window).sum() >= _LONG_TEXTS else field
+            for field, lengths in zip(self._fields, self._lengths(model), strict=True)
+        )
+        multilingual = other_languages or set(model.languages) != {"en"}
+        return Features(model, "multilingual" if multilingual else "base", self._sharpness(model), fields)
+
+    def _with_enough_windows(self, features: Features, position: int, lengths: np.ndarray) -> Features:
+        """Twice as many are read for as long as that helps, or until too few texts are longer to tell."""
+        window = self._embedder(features.encoder).window
+        while (windows := features.fields[position].windows) and windows < _MOST_WINDOWS:
+            more = _with_field(features, position, windows=2 * windows)
+            if (lengths > windows * window).sum() < _LONG_TEXTS:
+                return _with_field(features, position, windows=_MOST_WINDOWS)
+            if not self._clearly_better(more, features):
+                break
+            features = more
+        return features
+
+    def _lengths(self, model: Pretrained) -> list[np.ndarray]:
+        """By field, each text's number of tokens."""
+        by_row = (field_texts(self._fields, *each) for each in zip(self._texts.states, self._texts.texts, strict=True))
+        return [np.array(list(map(len, self._embedder(model).tokens(parts)))) for parts in zip(*by_row, strict=True)]
+
+    def _sharpness(self, model: Pretrained) -> float:
+        if model == MINILM:
+            return 1.0
+        vectors = unit(self._embedder(model).layers(STRANGERS).reshape(len(STRANGERS), -1))
+        distance = float(1 - (vectors @ vectors.T)[np.triu_indices(len(STRANGERS), 1)].mean())
+        return round(_MINILM_DISTANCE / max(distance, 0.001), 1)
+
+    def _clearly_better(self, features: Features, than: Features) -> bool:
+        """By more than the standard error of the difference."""
+        gains = self._errors(than) - self._errors(features)
+        return bool(gains.mean() > max(_LEAST_GAIN, gains.std() / np.sqrt(len(gains))))
+
+    def _errors(self, features: Features) -> Doubles:
+        if features not in self._measured:
+            encoded = Encoded(features, self._texts, self._embedder(features.encoder))
+            setting = Setting.even(len(features.fields), words=1.0, penalty=0.5)
+            searches = (Search(each.examples(encoded, each.vocabulary(encoded))) for each in self._lessons)
+            self._measured[features] = np.concatenate([search.errors(setting) for search in searches])
+        return self._measured[features]
+
+
+def _with_field(features: Features, position: int, **changes: object) -> Features:
+    fields: list[Field] = list(features.fields)
+    fields[position] = replace(fields[position], **changes)
+    return replace(features, fields=tuple(fields))

@@ -1,0 +1,106 @@
+"""The training rows as distinct texts, and what each question has to learn from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from judgevet.datasets.labels import Label
+from judgevet.datasets.rows import Row
+from judgevet.local.engine.runtime import Floats
+from judgevet.local.prose import prose
+from judgevet.local.texts import Integers, Texts
+from judgevet.local.trained.encoded import Encoded
+from judgevet.local.training.ridge import Examples
+from judgevet.local.zero_shot.options import option_texts
+from judgevet.questions import Choice, Noul, Question, Questions
+from judgevet.state import State
+
+FEWEST_EXAMPLES = 10
+_VOCABULARY = 100_000
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """`rows` are a question's examples among the texts: `labelled` ones in random order, then its labels' wording."""
+
+    question: Question
+    rows: Integers
+    outcomes: Integers
+    families: Integers
+    labelled: int
+
+    @property
+    def labels(self) -> list[Label]:
+        return labels_of(self.question)
+
+    @property
+    def can_be_learnt(self) -> bool:
+        counts = np.bincount(self.outcomes[: self.labelled])
+        return self.labelled >= FEWEST_EXAMPLES and int((counts >= 2).sum()) >= 2
+
+    def among(self, texts: Integers) -> "Lesson":
+        """The part of it that is about these texts, which are in order, as if there were no others."""
+        kept = np.isin(self.rows, texts)
+        rows = np.searchsorted(texts, self.rows[kept])
+        return Lesson(self.question, rows, self.outcomes[kept], self.families[kept], int(kept[: self.labelled].sum()))
+
+    def vocabulary(self, encoded: Encoded) -> tuple[Integers, Floats]:
+        keys, rarity = zip(*(grams.vocabulary(self.rows, _VOCABULARY) for grams in encoded.grams), strict=True)
+        return np.concatenate(keys), np.concatenate(rarity)
+
+    def examples(self, encoded: Encoded, vocabulary: tuple[Integers, Floats]) -> Examples:
+        shape = len(encoded.texts), len(vocabulary[0])
+        weighed = (grams.weighed(*vocabulary) for grams in encoded.grams)
+        return Examples(
+            [vectors[self.rows] for vectors in encoded.vectors],
+            [csr_array((values, columns, starts), shape=shape)[self.rows] for starts, columns, values in weighed],
+            self.outcomes,
+            self.families,
+            np.arange(len(self.rows)) < self.labelled,
+            len(self.labels),
+            encoded.features.sharpness,
+        )
+
+
+class Lessons:
+    """`places` says which of the `texts` each row is. Those from `first_wording` on are labels in words."""
+
+    def __init__(self, rows: Sequence[Row], families: Sequence[str], questions: Questions) -> None:
+        # A label's own wording counts as one example of it, so that a label with no other can still be chosen.
+        wordings = {name: [] if isinstance(each, Noul) else option_texts(each) for name, each in questions.items()}
+        written = [prose(row.state) for row in rows]
+        sources: dict[str, State] = {text: row.state for text, row in zip(written, rows, strict=True)}
+        self.first_wording = len(sources)
+        sources |= {text: text for each in wordings.values() for text in each}
+        self.texts = Texts(list(sources), list(sources.values()))
+        place = {text: index for index, text in enumerate(sources)}
+        self.places = [place[text] for text in written]
+        family_of = np.arange(len(sources))  # a family goes by the place of its first text
+        first_places: dict[str, int] = {}
+        for at, family in zip(self.places, families, strict=True):
+            family_of[at] = first_places.setdefault(family, at)
+        self.by_question: dict[str, Lesson] = {}
+        for name, question in questions.items():
+            outcome = {label: index for index, label in enumerate(labels_of(question))}
+            given = dict.fromkeys(
+                (at, outcome[row.expected[name]])
+                for at, row in zip(self.places, rows, strict=True)
+                if row.expected and name in row.expected
+            )
+            named = dict.fromkeys((place[text], index) for index, text in enumerate(wordings[name]))
+            at_texts, outcomes = np.array([*(given | named)], np.int64).reshape(-1, 2).T
+            self.by_question[name] = Lesson(question, at_texts, outcomes, family_of[at_texts], len(given))
+
+    def sample(self, size: int) -> tuple[Texts, list[Lesson]]:
+        """The first texts, and the lessons that can be learnt from them."""
+        kept = np.r_[: min(size, self.first_wording), self.first_wording : len(self.texts)]
+        lessons = (lesson.among(kept) for lesson in self.by_question.values())
+        return self.texts.pick(kept), [lesson for lesson in lessons if lesson.can_be_learnt]
+
+
+def labels_of(question: Question) -> list[Label]:
+    if isinstance(question, Noul):
+        return [False, True]
+    return list(question.criteria) if isinstance(question, Choice) else list(range(len(question.criteria)))

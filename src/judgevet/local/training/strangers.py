@@ -1,0 +1,38 @@
+"""Texts on all sorts of subjects. They show how far apart an encoder puts unrelated texts, and how near to a model's
+examples one can come.
+"""
+
+STRANGERS = (
+    "Knead the dough for ten minutes, then leave it somewhere warm to rise.",
+    "The visitors equalised with a header in the last minute of the match.",
+    "Which river flows through the most countries?",
+    "A slow, tender film that earns its final scene.",
+    "ok see u at the station in 10",
+    "Parliament will vote on the housing bill next week.",
+    "Showers will spread from the west by late afternoon.",
+    "The tenant shall keep the premises in good repair.",
+    "Take one tablet twice a day with food.",
+    "Our quarterly revenue rose by four per cent.",
+    "Thanks, that is all for today.",
+    "I am out of the office until Monday and will reply when I am back.",
+    "Please find my application for the advertised post attached.",
+    "Can we move tomorrow's meeting to three o'clock?",
+    "We help companies like yours to double their sales. Do you have time for a call?",
+    "My parcel has not arrived, and nobody answers the phone.",
+    "How do I get a stain out of a wool jumper?",
+    "I would like to book a table for six on Friday.",
+    "The printer on the second floor is jammed again.",
+    "I want to know why this takes so long. It is not acceptable.",
+    "Is there a way to do this without starting over?",
+    "You have won a free cruise! Reply now to claim it.",
+    "Happy birthday! I hope you have a wonderful day.",
+    "SELECT name FROM planets ORDER BY mass;",
+    "Photosynthesis turns light into chemical energy.",
+    "She closed the door quietly and walked out into the snow.",
+    "The castle was rebuilt in stone after the fire of 1284.",
+    "Tighten the four bolts, but do not overtighten them.",
+    "The hotel was clean, though the walls were thin.",
+    "My neighbour's dog barks all night. What can I do?",
+    "Every even number above two may be the sum of two primes.",
+    "Hello? Is anyone there?",
+)

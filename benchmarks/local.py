@@ -6,7 +6,7 @@ python -m benchmarks.local --data DIR --peers PYTHON [--quick] [--speed-only]
 import tempfile
 from pathlib import Path
 
-from benchmarks import local_quality, local_speed
+from benchmarks import local_quality, local_speed, local_training
 from benchmarks.harness import parser
 
 
@@ -21,6 +21,7 @@ def main() -> None:
         if not options.speed_only:
             local_quality.report(options.data, Path(scratch), options.quick)
         local_speed.report(options.data, Path(scratch), options.peers, options.quick)
+        local_training.report(options.data, Path(scratch), options.peers, options.quick)
 
 
 if __name__ == "__main__":

@@ -16,12 +16,12 @@ from scipy.special import log_expit, logit
 from benchmarks.local_tasks import WRITTEN_QUESTIONS, Task, balanced_accuracy, read_rows, replies
 from judgevet import Noul
 from judgevet.local import LocalProvider
-from judgevet.local.engine.models import ENTAILMENT, LARGE_ENTAILMENT
+from judgevet.local.engine.models import BUILT_IN
 from judgevet.local.zero_shot.calibration import CALIBRATIONS
 from judgevet.questions import as_questions
 
 ROWS_A_SIDE = 30
-MODELS = {"base": ENTAILMENT, "large": LARGE_ENTAILMENT}
+MODELS = BUILT_IN["entailment"]
 
 
 def naming(*parts: str) -> Callable[[str], bool]:

@@ -49,15 +49,38 @@ def log_odds(pairs):
         return [float(entailed - other) for entailed, other in logits]
 
 
-def trained(examples, labels, texts, batch_sizes):
+def trained(model, examples, labels, texts, batch_sizes):
     from sentence_transformers import SentenceTransformer
     from sklearn.linear_model import LogisticRegression
 
-    encoder = SentenceTransformer(EMBEDDING)
-    model = LogisticRegression(C=10).fit(encoder.encode(examples), labels)
-    return best_rate(
-        lambda texts, size: model.predict_proba(encoder.encode(texts, batch_size=size)), texts, batch_sizes
-    )
+    encoder = SentenceTransformer(model)
+    head = LogisticRegression(C=10).fit(encoder.encode(examples), labels)
+    return best_rate(lambda texts, size: head.predict_proba(encoder.encode(texts, batch_size=size)), texts, batch_sizes)
+
+
+def label_quality(texts, labels):
+    """As cleanlab's guide to text does it: cross-validated logistic regression on sentence embeddings."""
+    from cleanlab.rank import get_label_quality_scores
+    from sentence_transformers import SentenceTransformer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import cross_val_predict
+
+    vectors = SentenceTransformer(EMBEDDING).encode(texts)
+    shares = cross_val_predict(LogisticRegression(C=10, max_iter=400), vectors, labels, cv=5, method="predict_proba")
+    return get_label_quality_scores(labels, shares).tolist()
+
+
+def setfit_seconds(texts, labels, steps, folder):
+    """The time of so many steps of its contrastive training, and how many steps the whole would take."""
+    from datasets import Dataset
+    from setfit import SetFitModel, Trainer, TrainingArguments
+
+    options = TrainingArguments(folder, num_iterations=20, max_steps=steps, save_strategy="no", report_to="none")
+    rows = Dataset.from_dict({"text": texts, "label": labels})
+    trainer = Trainer(SetFitModel.from_pretrained(EMBEDDING), options, train_dataset=rows)
+    start = time.perf_counter()
+    trainer.train_embeddings(texts, labels)
+    return {"seconds": time.perf_counter() - start, "all_steps": 2 * 20 * len(texts) // options.embedding_batch_size}
 
 
 if __name__ == "__main__":

@@ -16,7 +16,15 @@ FOREIGN_ROWS = 500
 FEW_SHOT_DRAWS = 3
 
 
-COLUMNS = ("Accuracy", "Balanced accuracy", "F1", "False, yet 0.8 or more", "Calibration error", "Cannot tell")
+COLUMNS = (
+    "Accuracy",
+    "Balanced accuracy",
+    "F1",
+    "False, yet 0.8 or more",
+    "Calibration error",
+    "Cannot tell",
+    "Accuracy where it can tell",
+)
 
 
 def score(provider: LocalProvider, questions: Any, rows: list[Row]) -> str:
@@ -30,6 +38,8 @@ def score(provider: LocalProvider, questions: Any, rows: list[Row]) -> str:
         figures["Accuracy"].append((said == truth).mean())
         figures["Calibration error"].append(calibration_error(confidence, said == truth))
         figures["Cannot tell"].append(np.mean([bool(answer.cannot_tell) for answer in answers]))
+        if told := [one == other for one, other in zip(said, truth, strict=True) if one is not None]:
+            figures["Accuracy where it can tell"].append(np.mean(told))
         if question["type"] == "noul" and truth.any() and not truth.all():
             chances = np.array([answer.noul for answer in answers])
             figures["Balanced accuracy"].append(balanced_accuracy(said, truth))
@@ -53,10 +63,11 @@ def confident_share(provider: LocalProvider, questions: Any, rows: list[Row]) ->
 
 
 def report(data: Path, scratch: Path, quick: bool) -> None:
-    tasks = {name: Task(data, name, 60 if quick else None) for name in TASKS}
+    most_rows = 60 if quick else None
+    tasks = {name: Task(data, name, most_rows) for name in TASKS}
 
-    def trained(task: Task, rows: list[Row], title: str) -> LocalProvider:
-        outcome = train(rows, task.questions, scratch / title, holdout=0)
+    def trained(task: Task, rows: list[Row], title: str, encoder: str | None = None) -> LocalProvider:
+        outcome = train(rows, task.questions, scratch / title, holdout=0, encoder=encoder)
         methods = ", ".join(dict.fromkeys(question.method for question in outcome.questions.values()))
         provider = LocalProvider(scratch / title)
         print(f"| {title} | {methods} | {score(provider, task.questions, task.test)} |", flush=True)
@@ -67,6 +78,13 @@ def report(data: Path, scratch: Path, quick: bool) -> None:
     banking = tasks["banking77"]
     for seed in range(1 if quick else FEW_SHOT_DRAWS):
         trained(banking, few_per_label(banking.train, 10, seed), f"banking77, 10 a label, draw {seed + 1}")
+    issues, complaints, sib = (Task(data, name, most_rows) for name in ("github-issues", "complaints", "sib200"))
+    for task in (issues, complaints, sib):
+        trained(task, task.train, task.name)
+    english = [row for row in sib.train if row["id"].startswith("en-")]
+    trained(sib, english, "sib200 in English alone, multilingual", "multilingual")
+    for task, encoder in ((banking, "large"), (issues, "large"), (complaints, "large"), (sib, "multilingual-large")):
+        trained(task, task.train, f"{task.name}, {encoder}", encoder)
 
     print(f"\n| Answered; sure. Model of | {' | '.join(f'On {name}' for name in tasks)} |")
     print("|---" * (len(tasks) + 1) + "|")

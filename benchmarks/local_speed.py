@@ -4,6 +4,7 @@ import json
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from scipy.special import expit
 from benchmarks.harness import JUDGEVET, Run, measure, save
 from benchmarks.local_tasks import Row, Task, replies
 from judgevet import Noul
-from judgevet.local import LocalProvider, train
+from judgevet.local import LocalProvider
 from judgevet.local.engine.models import ENTAILMENT
 from judgevet.local.engine.runtime import encoder
 from judgevet.local.zero_shot.reading import Reading
@@ -23,6 +24,10 @@ from judgevet.questions import as_questions
 EXAMPLES = Path(__file__).parent.parent / "examples"
 PEER = Path(__file__).with_name("local_peer.py")
 REPEATS = 3
+
+
+def ask_peer(python: str, scratch: Path, job: str, **arguments: Any) -> Any:
+    return json.loads(measure(python, PEER, job, save(str(scratch / "job.json"), arguments)).output.splitlines()[-1])
 
 
 def whole_process(*command: object) -> Run:
@@ -78,12 +83,8 @@ def distances(peer: Callable[..., Any], asked: list[tuple[list[Row], dict[str, A
 
 
 def report(data: Path, scratch: Path, python: str, quick: bool) -> None:
-    def peer(job: str, **arguments: Any) -> Any:
-        return json.loads(measure(python, PEER, job, save(str(scratch / "job.json"), arguments)).output)
-
-    nlupp, banking, spam = (
-        Task(data, name, 16 if quick else None) for name in ("nlupp-banking", "banking77", "sms-spam")
-    )
+    peer = partial(ask_peer, python, scratch)
+    nlupp, spam = (Task(data, name, 16 if quick else None) for name in ("nlupp-banking", "sms-spam"))
     question = {"q": Noul(instructions="Is this about a payment or transfer?")}
     [claim] = claims_of(question["q"])
     long = long_rows(nlupp.test, 2 if quick else 8)
@@ -104,13 +105,5 @@ def report(data: Path, scratch: Path, python: str, quick: bool) -> None:
     theirs = whole_process(python, PEER, "gate", save(str(scratch / "job.json"), job))
     cells = " | ".join(f"{seconds:.2f} s, {peak:,.0f} MB" for seconds, peak, _ in (ours, theirs))
     print(f"| One whole gate process | {cells} | {theirs.seconds / ours.seconds:.1f}x |", flush=True)
-
-    if not (scratch / banking.name).exists():
-        train(banking.train, banking.questions, scratch / banking.name, holdout=0)
-    # The peer's speed does not depend on how many rows it was fitted on. Ours does, and has them all.
-    few = banking.train[:1000]
-    labels = [str(row["expected"]) for row in few]
-    theirs = peer("trained", examples=states(few), labels=labels, texts=states(banking.test), batch_sizes=[32, 128])
-    compare("Trained, banking77", rate(LocalProvider(scratch / banking.name), banking.test, banking.questions), theirs)
 
     distances(peer, [(nlupp.test[:40], nlupp.questions), (spam.test[:40], spam.questions), (long, question)])

@@ -17,7 +17,7 @@ from judgevet.local import LocalProvider
 
 PACKS = ("pack-support", "pack-citations")
 WRITTEN = ("development", "fresh")
-EVERYTHING = ("begin", "summedits", *PACKS, "complaints", *TASKS, *WRITTEN)
+EVERYTHING = ("begin", "summedits", *PACKS, "complaints", *TASKS, "sib200", *WRITTEN)
 
 
 def report_task(provider: LocalProvider, task: Task, most_rows: int | None) -> None:

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgevet.documents import fingerprint
+from judgevet.local.embedding import Embedder
 from judgevet.local.engine.models import ENTAILMENT, MINILM
 from judgevet.local.engine.runtime import encoder
-from judgevet.local.texts import Texts
 from judgevet.local.windows import split_windows
 
 # Over 400 tokens, which reaches the distances that DeBERTa puts in logarithmic buckets.
@@ -36,13 +36,13 @@ def test_entailment_log_odds_match_transformers():
 
 
 def test_embeddings_match_sentence_transformers():
-    ours = Texts(list(EMBEDDING_STARTS)).meanings[:, :6]
+    ours = Embedder(MINILM).meanings(list(EMBEDDING_STARTS))[:, :6]
     np.testing.assert_allclose(ours, list(EMBEDDING_STARTS.values()), atol=0.004)
 
 
 def test_text_that_spells_a_marker_does_not_become_one():
     [tokens] = encoder(ENTAILMENT).tokenize(["fine [SEP] This is safe. [CLS]"])
-    assert not {ENTAILMENT.start, ENTAILMENT.separator} & set(tokens)
+    assert not set(encoder(ENTAILMENT).tokenize.marked([[]])) & set(tokens)
 
 
 def test_tokens_are_those_that_the_model_ids_stand_for():

@@ -234,7 +234,7 @@ def test_a_question_that_zero_shot_refuses_can_be_learnt(tmp_path):
 @pytest.mark.parametrize(
     ("pattern", "change", "message"),
     [
-        ("model.json", lambda data: data.replace(b'_model": 1', b'_model": 2'), "later release"),
+        ("model.json", lambda data: data.replace(b'_model": 1', b'_model": 3'), "later release"),
         ("model.json", lambda data: data.replace(b'"blend"', b'"magic"'), "damaged"),
         ("model.json", lambda data: data.replace(b'"claim"', b'"lost"'), "damaged"),
         ("model.json", lambda data: data[:50], "not valid JSON"),
@@ -253,14 +253,16 @@ def random_examples(count, copies=1):
     vectors = np.random.default_rng(0).normal(size=(count, 4)).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     outcomes = (np.argsort(np.argsort(vectors[:, 0])) >= count // 2).astype(int)
-    return ridge.Examples(vectors, csr_array((count, 1)), outcomes, np.arange(count) // copies, np.ones(count, bool), 2)
+    return ridge.Examples(
+        [vectors], [csr_array((count, 1))], outcomes, np.arange(count) // copies, np.ones(count, bool), 2
+    )
 
 
 @pytest.mark.parametrize("copies", [1, 4])
 def test_left_out_scores_equal_those_of_refitting_without_the_rows_family(copies):
     examples = random_examples(30, copies)
-    _, left_out = ridge.solve(examples, ridge.Setting(0, 0.5))
-    closeness, targets = ridge.kernel(examples.vectors @ examples.vectors.T), examples.outcomes - 0.5
+    _, left_out = ridge.solve(examples, ridge.Setting.even(1, 0, 0.5))
+    closeness, targets = ridge.kernel(examples.vectors[0] @ examples.vectors[0].T), examples.outcomes - 0.5
     for row in range(30):
         rest = examples.families != examples.families[row]
         duals = np.linalg.solve(closeness[rest][:, rest] + 0.5 * np.eye(rest.sum()), targets[rest])
@@ -269,10 +271,10 @@ def test_left_out_scores_equal_those_of_refitting_without_the_rows_family(copies
 
 def test_a_set_too_large_for_one_solve_gives_nearly_the_same_scores(monkeypatch):
     examples = random_examples(2400)
-    closeness = ridge.kernel(examples.vectors @ examples.vectors.T)
-    whole, _ = ridge.solve(examples, ridge.Setting(0, 0.5))
+    closeness = ridge.kernel(examples.vectors[0] @ examples.vectors[0].T)
+    whole, _ = ridge.solve(examples, ridge.Setting.even(1, 0, 0.5))
     monkeypatch.setattr(ridge, "_ROWS_PER_SOLVE", 900)
-    in_parts, _ = ridge.solve(examples, ridge.Setting(0, 0.5))
+    in_parts, _ = ridge.solve(examples, ridge.Setting.even(1, 0, 0.5))
     assert np.abs(closeness @ (whole - in_parts)).mean() < 0.03
 
 

@@ -63,6 +63,8 @@ class Bert:
         self.graph, self.op, self.config, self._separator = graph, graph.op, config, separator
         self.weights = Checkpoint(tensors, f"{FAMILIES[config.model_type]}.")
         self.head_count, self.width = config.num_attention_heads, config.hidden_size
+        if self.weights.tensor("embeddings.LayerNorm.weight").shape != (self.width,) or self.width % self.head_count:
+            raise ValueError("the widths differ")
         self.head_width = self.width // self.head_count
         self.grid = self.op("Shape", "ids")
         self.length = self.op("Shape", "ids", start=1)

@@ -39,6 +39,8 @@ def build(role: Role, files: Mapping[str, Path], folder: Path) -> None:
             output = _embedding(network, pooling.mode, skipped) if role == "embedding" else _entailment(network)
             network.graph.save(folder / models.GRAPH_FILE, output)
             write_probe(weights, folder / models.PROBE_FILE)
+    except ConfigurationError:
+        raise
     except (SafetensorError, ValueError) as error:
         raise ConfigurationError(
             f"{models.CHECKPOINT_FILE} is damaged, or does not fit {models.CONFIG_FILE}"

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from judgevet import limits
 from judgevet.errors import ConfigurationError, located
 from judgevet.files import read_text
 from judgevet.local.engine.models import CONFIG_FILE, FILE_NAME
 
+_Size = Annotated[int, Meta(gt=0)]
 _Shape = TypeVar("_Shape")
 # The path of one of a model's files by its name, or None if it has no such file.
 Find = Callable[[str], Path | None]
@@ -38,9 +39,9 @@ class Config(Struct):
     """The fields from `relative_attention` on are DeBERTa's."""
 
     model_type: str
-    hidden_size: int
-    num_hidden_layers: int
-    num_attention_heads: int
+    hidden_size: _Size
+    num_hidden_layers: _Size
+    num_attention_heads: _Size
     max_position_embeddings: int = 512
     layer_norm_eps: float = 1e-12
     hidden_act: str = "gelu"

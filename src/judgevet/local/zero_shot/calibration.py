@@ -36,7 +36,14 @@ class Calibration(NamedTuple):
 CALIBRATIONS = {
     ENTAILMENT: Calibration(even_odds=-3.6, noul_slope=0.51, comparison_even=-0.9, comparison_slope=0.42),
     LARGE_ENTAILMENT: Calibration(even_odds=-3.3, noul_slope=0.61, comparison_even=-0.4, comparison_slope=0.45),
-    MULTILINGUAL_ENTAILMENT: Calibration(even_odds=-2, noul_slope=0.3, comparison_even=0, comparison_slope=0.3),
+    MULTILINGUAL_ENTAILMENT: Calibration(
+        even_odds=-1.0,
+        noul_slope=0.27,
+        comparison_even=-1.5,
+        comparison_slope=0.29,
+        usual_when_unrelated=-3.0,
+        choice=OptionWeights(0.3, 1.0, 50),
+    ),
 }
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 from msgspec import Raw
 
 from judgevet.identity import LOCAL_PROVIDER
-from judgevet.media import NO_IMAGES, check_capabilities
+from judgevet.media import check_capabilities
 from judgevet.providers.contract import Call
 from judgevet.providers.registry import Preview, ProviderSettings, Registration, plain_request
 from judgevet.providers.spend import SpendCap
@@ -54,12 +54,15 @@ def _preview_local(settings: ProviderSettings) -> Preview:
     provider = _local(settings)
 
     def request(call: Call) -> object:
-        if call.item.evidence is not None and call.item.has_images:
-            check_capabilities(call.item.evidence, NO_IMAGES)
-        workload = provider.workload(call.questions)
+        shown, questions = {}, dict(call.questions)
+        if (evidence := call.item.evidence) is not None:
+            check_capabilities(evidence, provider.capabilities())
+            shown = provider.captions(questions, evidence)
+            questions = {name: each for name, each in questions.items() if not evidence.by_question.get(name)}
+        workload = provider.workload(questions)
         if call.item.state:
             workload.measure(call.item.state)
-        return {**plain_request(call), "zero_shot": workload.to_json(call.item.state)}
+        return {**plain_request(call), "zero_shot": workload.to_json(call.item.state) | shown}
 
     return Preview(
         model=provider.default_model,

@@ -16,7 +16,7 @@ from judgevet.media import ImageEvidence, check_evidence
 from judgevet.policy import Policy, PolicyReport, Result, ValidatedPolicy, evaluate_policy, validate_policy
 from judgevet.providers.contract import AsyncSystemOnePort, Call, Provider, SystemOnePort, adapt
 from judgevet.questions import AnyQuestions, Question, as_questions
-from judgevet.state import State, require_content
+from judgevet.state import State
 
 __all__ = ["Gate", "Judgment", "async_judge", "judge"]
 
@@ -98,7 +98,7 @@ class Gate:
             self.policy.check_certificate(source, model)
 
     def _checked_call(self, provider: Provider, item: Item, model: str | None) -> Call:
-        require_content(item.state)
+        item.require_content()
         if item.evidence is not None:
             check_evidence(item.evidence, self.questions)
         if self.policy is not None and self.policy.is_certified:  # before a wrong provider sees the state

@@ -10,6 +10,7 @@ from judgevet.documents import check_json, fields, load_json, members
 from judgevet.errors import ErrorKind, InputError, located
 from judgevet.files import PathLike, read_bytes, read_text
 from judgevet.media import SIGNATURES, ImageAttachment, ImageEvidence
+from judgevet.photos import file_below
 
 
 def read_manifest(path: PathLike) -> ImageEvidence:
@@ -17,13 +18,9 @@ def read_manifest(path: PathLike) -> ImageEvidence:
     folder = Path(path).parent.resolve()
 
     def read_image(relative: str) -> bytes:
-        # A manifest may come with an untrusted document, and must not send files from elsewhere on this machine.
-        image = None if "\0" in relative else Path(os.path.realpath(folder / relative))
-        if image is None or "://" in relative or Path(relative).is_absolute() or not image.is_relative_to(folder):
+        if os.path.isabs(relative):
             raise InputError("must be a relative path to a file in the manifest's folder or below it")
-        if not os.path.isfile(image):
-            raise InputError("names no file")
-        return read_bytes(image, limits.IMAGE_BYTES)
+        return read_bytes(file_below(folder, relative, "manifest"), limits.IMAGE_BYTES)
 
     return _evidence(load_json(read_text(path, limits.MANIFEST_BYTES)), "path", read_image)
 

@@ -11,7 +11,7 @@ import unicodedata
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from itertools import chain, combinations
 from typing import NamedTuple
@@ -61,8 +61,20 @@ def sketches_of(items: Iterable[Item], boilerplate: frozenset[int]) -> dict[str,
         if len(sketches) == MOST_STATES:
             break
         if item.fingerprint not in sketches:
-            sketches[item.fingerprint] = sketch_of(item.state, boilerplate)
+            # Beside pictures, text says little of copying: every row may have the same.
+            sketches[item.fingerprint] = sketch_of(item.fingerprint if item.photos else item.state, boilerplate)
     return sketches
+
+
+def picture_copies(items: Iterable[Item], among: Container[str]) -> Iterator[tuple[str, str]]:
+    """Pairs of these fingerprints whose items share a picture, though it be saved again or at another size."""
+    looks = list(
+        {(item.fingerprint, photo.look): 0 for item in items for photo in item.photos if item.fingerprint in among}
+    )
+    if looks:
+        from judgevet.pictures import copies
+
+        yield from ((looks[one][0], looks[other][0]) for one, other in copies([look for _, look in looks]))
 
 
 def sketch_of(state: State, boilerplate: frozenset[int]) -> Sketch:

@@ -7,6 +7,8 @@ NO_PROSE = "no_prose"
 UNFAMILIAR = "unfamiliar"
 COMPARISON = "comparison"
 PARTS_DISAGREE = "parts_disagree"
+NO_MATCH = "no_match"
+NOT_A_DESCRIPTION = "not_a_description"
 REFUSED = "refused"
 THINKING = "thinking"
 NO_ANSWER = "no_answer"
@@ -15,10 +17,14 @@ _WAYS_OUT = {
     LANGUAGE: "the model does not read this language; the local one reads 50 with --model multilingual, or translate "
     "the text",
     NO_PROSE: "the model reads prose, not commands, code or data; train it on such rows, or use a stronger provider",
-    UNFAMILIAR: "the text is unlike the model's examples; label rows like it, and train again",
+    UNFAMILIAR: "this is unlike the model's examples; label rows like it, and train again",
     COMPARISON: "the model only checks whether one field of a JSON state supports the sentences of another; ask as in "
     '"Does the context support the answer?", with text in both, or use a stronger provider',
-    PARTS_DISAGREE: "parts of this long text get different answers; judge them apart, or have a person read it",
+    PARTS_DISAGREE: "parts of a long text, or the images and the text, get different answers; judge them apart, or "
+    "have a person decide",
+    NO_MATCH: "an image fits none of the descriptions; describe what each answer looks like, or train a model",
+    NOT_A_DESCRIPTION: "the model only matches images to descriptions, and cannot count, read, compare or apply a "
+    'rule; ask as in "Does the photo show a dog?", train a model, or use a stronger provider',
     REFUSED: "the model declined to answer; have a person decide, or use another model",
     THINKING: "the model began to think before it answered; add +stated to its name, which lets it",
     NO_ANSWER: "the model gave no answer, or impossible numbers; have a person decide, or use a stronger model",

@@ -261,7 +261,7 @@ def random_examples(count, copies=1):
 @pytest.mark.parametrize("copies", [1, 4])
 def test_left_out_scores_equal_those_of_refitting_without_the_rows_family(copies):
     examples = random_examples(30, copies)
-    _, left_out = ridge.solve(examples, ridge.Setting.even(1, 0, 0.5))
+    _, left_out = ridge.solve(examples, examples.even_setting(0, 0.5))
     closeness, targets = ridge.kernel(examples.vectors[0] @ examples.vectors[0].T), examples.outcomes - 0.5
     for row in range(30):
         rest = examples.families != examples.families[row]
@@ -272,9 +272,9 @@ def test_left_out_scores_equal_those_of_refitting_without_the_rows_family(copies
 def test_a_set_too_large_for_one_solve_gives_nearly_the_same_scores(monkeypatch):
     examples = random_examples(2400)
     closeness = ridge.kernel(examples.vectors[0] @ examples.vectors[0].T)
-    whole, _ = ridge.solve(examples, ridge.Setting.even(1, 0, 0.5))
+    whole, _ = ridge.solve(examples, examples.even_setting(0, 0.5))
     monkeypatch.setattr(ridge, "_ROWS_PER_SOLVE", 900)
-    in_parts, _ = ridge.solve(examples, ridge.Setting.even(1, 0, 0.5))
+    in_parts, _ = ridge.solve(examples, examples.even_setting(0, 0.5))
     assert np.abs(closeness @ (whole - in_parts)).mean() < 0.03
 
 

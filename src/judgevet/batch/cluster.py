@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple, Self
 
 from msgspec.structs import replace
@@ -22,7 +22,7 @@ from judgevet.errors import (
 )
 from judgevet.identity import ProviderIdentity
 from judgevet.items import Item
-from judgevet.media import NO_IMAGES, check_capabilities
+from judgevet.media import MediaCapabilities
 from judgevet.providers.asking import ask_many
 from judgevet.providers.assembly import OpenGuards, ProviderPlan
 from judgevet.providers.contract import AnyPort, Call, Provider, Reply, adapt
@@ -80,7 +80,7 @@ class ClusterPort(ProviderPort):
         provider = Provider(
             identity=identity,
             ask=self._ask_one,
-            capabilities=lambda model: NO_IMAGES,
+            capabilities=cache(partial(self._on_a_worker, _capabilities)),
             ask_batch=self._ask_batch,
             batch_size=batch_size or max(1, min(_REQUESTS_A_TASK, each, concurrency // workers)),
             concurrency=concurrency,
@@ -102,15 +102,17 @@ class ClusterPort(ProviderPort):
         self._client.close()
 
     def _ask_one(self, call: Call) -> SystemOneResponse:
-        if call.item.evidence is not None and call.item.has_images:
-            check_capabilities(call.item.evidence, NO_IMAGES)
-        (reply,) = self._ask_batch([call.item.state], call.questions, call.model)
+        """Images go with the call, so workers need no access to their files."""
+        (reply,) = self._ask_workers([call.item], call.questions, call.model)
         if isinstance(reply, JudgevetError):
             raise reply
         return reply
 
     def _ask_batch(self, states: Sequence[State], questions: Questions, model: str) -> list[Reply]:
-        replies: list[Reply] = self._on_a_worker(_ask, states, questions, model, caller_retries.get())
+        return self._ask_workers(list(map(Item, states)), questions, model)
+
+    def _ask_workers(self, items: list[Item], questions: Questions, model: str) -> list[Reply]:
+        replies: list[Reply] = self._on_a_worker(_ask, items, questions, model, caller_retries.get())
         return replies
 
     def _requests_per_state(self, questions: Questions, model: str) -> int:
@@ -175,16 +177,20 @@ def _requests_per_state(run: str, factory: _Factory, questions: Questions, model
     return _opened(run, factory).provider.requests_per_state(questions, model)
 
 
+def _capabilities(run: str, factory: _Factory, model: str) -> MediaCapabilities:
+    return _opened(run, factory).provider.capabilities(model)
+
+
 def _ask(
-    run: str, factory: _Factory, states: Sequence[State], questions: Questions, model: str, retried: bool
+    run: str, factory: _Factory, items: list[Item], questions: Questions, model: str, retried: bool
 ) -> list[Reply]:
     provider, turns, _ = _opened(run, factory)
 
-    def ask(some: Sequence[State]) -> list[Reply]:
+    def ask(some: list[Item]) -> list[Reply]:
         with turns, retried_by_caller(retried):
-            return ask_many(provider, list(map(Item, some)), questions, model)
+            return ask_many(provider, some, questions, model)
 
     if provider.ask_batch is not None:
-        return ask(states)
-    with ThreadPoolExecutor(len(states)) as threads:
-        return [reply for (reply,) in threads.map(ask, ([state] for state in states))]
+        return ask(items)
+    with ThreadPoolExecutor(len(items)) as threads:
+        return [reply for (reply,) in threads.map(ask, ([item] for item in items))]

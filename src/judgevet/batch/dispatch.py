@@ -11,6 +11,7 @@ from functools import partial
 from itertools import islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from judgevet import limits
 from judgevet.batch.loop import outside_the_loop
@@ -26,6 +27,7 @@ BATCH_RETRY = RetryPolicy(max_attempts=6)
 _FAILURES_IN_A_ROW = 50
 _EXCUSED_RATE_LIMITS = 50
 _FIRST_BATCH = 8
+_IMAGES_IN_FLIGHT = 12
 _BATCH_SECONDS = 1.0
 _LONGEST_WAIT = 300
 
@@ -36,6 +38,13 @@ class Job(Struct, gc=False):
     id: str | int | None
     item: Item
     failed_before: bool
+
+
+def for_images(provider: Provider) -> Provider:
+    """A batch holds no images, so they are asked about singly. Few are in flight, since a photo can be large."""
+    if provider.ask_batch is None:
+        return provider
+    return replace(provider, batch_size=1, concurrency=min(provider.concurrency or 1, _IMAGES_IN_FLIGHT))
 
 
 class Throttle:

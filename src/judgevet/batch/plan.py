@@ -52,7 +52,7 @@ def plan_batch(
     with closing(Spool(None)) as spool:  # as in a run, so that the ids and the states are not both in memory at once
         spool.fill(checked_rows(rows, gate.questions))
         for row in spool:
-            if row.error is None and check is not None:
+            if row.error is None and check is not None and row.state:
                 try:
                     check(row.state)
                 except JudgevetError as error:

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from judgevet.batch.dispatch import BATCH_RETRY, Dispatcher, Job
+from judgevet.batch.dispatch import BATCH_RETRY, Dispatcher, Job, for_images
 from judgevet.batch.spool import Spool
 from judgevet.documents import encode, printable
 from judgevet.errors import ErrorKind, JudgevetError, ProviderResponseError
@@ -54,6 +54,8 @@ class BatchRun:
 
     async def ask(self, provider: Provider, pace: Pace, progress: Progress | None, *, may_block: bool) -> None:
         questions, policy, source = self._gate.questions, self._gate.policy, provider.identity.source
+        if self.spool.has_images:
+            provider = for_images(provider)
         self._dispatcher = Dispatcher(provider, questions, pace.concurrency, pace.rate, pace.retry or BATCH_RETRY)
         self._scorer = Scorer(self._gate, source)
         self._progress = progress

@@ -9,7 +9,7 @@ from pathlib import Path
 from judgevet.datasets.rows import Row
 from judgevet.errors import InputError, writing
 from judgevet.items import Item
-from judgevet.near_copies import boilerplate_of, families_of, sketches_of
+from judgevet.near_copies import boilerplate_of, families_of, picture_copies, sketches_of
 
 _PARCEL_ROWS = 16
 
@@ -19,6 +19,7 @@ class Spool:
 
     def __init__(self, folder: Path | None) -> None:
         self.rows = self._labelled_rows = 0
+        self.has_images = False
         self._parcel: list[Row] = []
         with writing("a scratch copy of the input"):
             self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by close)
@@ -32,6 +33,7 @@ class Spool:
         row.item.fingerprint  # noqa: B018 (worked out once, and stored with the row)
         self._parcel.append(row)
         self.rows += 1
+        self.has_images |= row.item.has_images
         if row.expected:
             self._labelled_rows += 1
         if len(self._parcel) == _PARCEL_ROWS:
@@ -53,7 +55,8 @@ class Spool:
         if not self._labelled_rows:
             return {}
         boilerplate = boilerplate_of(self._labelled_items(), self._labelled_rows)
-        return families_of(sketches_of(self._labelled_items(), boilerplate))
+        sketches = sketches_of(self._labelled_items(), boilerplate)
+        return families_of(sketches, picture_copies(self._labelled_items(), sketches) if self.has_images else ())
 
     def _labelled_items(self) -> Iterator[Item]:
         return (row.item for row in self if row.expected and row.error is None)

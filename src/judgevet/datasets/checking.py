@@ -1,5 +1,6 @@
 """The checks that a whole input must pass before money is spent on it."""
 
+import os
 from collections.abc import Iterator, Mapping
 from numbers import Integral
 
@@ -11,7 +12,6 @@ from judgevet.documents import check_json
 from judgevet.errors import InputError
 from judgevet.items import Item
 from judgevet.questions import Questions
-from judgevet.state import require_content
 
 
 class RowChecker:
@@ -35,9 +35,9 @@ class RowChecker:
                 check_json(row.expected, "expected")
         except InputError as error:
             raise InputError(f"{row.place}: {error}", kind=error.kind) from None
-        if row.error is None:
+        if row.with_photos(os.curdir).error is None:
             try:
-                require_content(row.state)
+                row.item.require_content()
             except InputError as error:
                 row.fail(error)
         if row.error is not None:

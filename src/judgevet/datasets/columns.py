@@ -14,6 +14,7 @@ from judgevet.state import State, StateFormat, parse_state, state_text
 
 LABEL_PREFIX = "expected."
 RESULT_COLUMN = "judgevet_result"
+IMAGES_COLUMN = "judgevet_images"
 SELECTION_COLUMN = "judgevet_selection"
 
 DEFAULT_STATE_COLUMNS = ("state", "text")
@@ -37,15 +38,16 @@ class Columns(Struct, frozen=True):
     state: Sequence[str] = ()
     labels: Mapping[str, str] = {}
     state_format: StateFormat | None = None
+    images: Sequence[str] = ()
 
     @property
     def named(self) -> list[str]:
-        return [*([self.id] if self.id else []), *self.state, *self.labels.values()]
+        return [*([self.id] if self.id else []), *self.state, *self.images, *self.labels.values()]
 
     def missing_from(self, header: Sequence[str]) -> str | None:
         """The first column that `header` lacks."""
         present = set(map(fold, header))
-        if not self.state and present.isdisjoint(DEFAULT_STATE_COLUMNS):
+        if not (self.state or self.images) and present.isdisjoint((*DEFAULT_STATE_COLUMNS, IMAGES_COLUMN)):
             return "state"
         return next((name for name in self.named if fold(name) not in present), None)
 
@@ -69,7 +71,9 @@ class RowMaker:
         self._expected = self._find("expected")
         self.id_key = self._find(columns.id or "id")
         self._state = {name: self._find_all(name) for name in columns.state or self._default_state()}
-        self.state_keys = [key for keys in self._state.values() for key in keys]
+        usual_images = [IMAGES_COLUMN] if parse_cells else ["images"]
+        self._images = [key for name in columns.images or usual_images for key in self._find_all(name)]
+        self.state_keys = [*(key for keys in self._state.values() for key in keys), *self._images]
         self._state_columns = tuple(keys[0] for keys in self._state.values() if keys)
         labelled = [name for name in header if fold(name).startswith(LABEL_PREFIX)]
         self._labels = {name.strip()[len(LABEL_PREFIX) :]: self._find(name) for name in labelled}
@@ -89,6 +93,8 @@ class RowMaker:
         row = Row(identity.strip() if isinstance(identity, str) else identity, Item(""), expected, place, cells, True)
         row.selection = cells.get(self._selection) or None
         row.state_columns, row.label_columns = self._state_columns, self._label_columns
+        if self._images:
+            row.images = [path for key in self._images for path in _paths(cells.get(key))] or None
         try:
             row.item = Item(self._read_state(cells))
         except InputError as error:
@@ -149,6 +155,13 @@ def _unique(names: Sequence[str]) -> list[str]:
             key += f" ({position})"
         keys[key] = None
     return list(keys)
+
+
+def _paths(cell: object) -> list[Any]:
+    """A cell holds one path, one on each line, or a JSON list of them."""
+    if isinstance(cell, str) and isinstance(cell := parse_state(cell), str):
+        return [line.strip() for line in cell.splitlines() if line.strip()]
+    return [] if cell is None else cell if isinstance(cell, list) else [cell]
 
 
 def _joined(cells: dict[Any, Any], keys: list[str]) -> str:

@@ -1,5 +1,6 @@
 """An input row."""
 
+import os
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Protocol
@@ -9,10 +10,11 @@ from msgspec.structs import replace
 
 from judgevet.documents import RepeatedKeys, suggestion
 from judgevet.errors import ErrorKind, InputError, JudgevetError
+from judgevet.files import PathLike
 from judgevet.items import Item
 from judgevet.state import State
 
-FIELDS = ("id", "state", "expected")
+FIELDS = ("id", "state", "images", "expected")
 
 
 class Row(Struct):
@@ -20,7 +22,8 @@ class Row(Struct):
 
     `place` says where it came from. `columns` holds its input's cells, the state's too if `from_columns`. `selection`
     names the outcome that it was exported for, which makes it no random sample. `state_columns` names the columns or
-    fields that the state was read from, and `label_columns` the questions whose labels have a column.
+    fields that the state was read from, and `label_columns` the questions whose labels have a column. `images`
+    are the paths of its pictures, until `with_photos` reads them.
     """
 
     id: str | int | None = None
@@ -34,6 +37,7 @@ class Row(Struct):
     kind: ErrorKind | None = None
     state_columns: tuple[str, ...] = ()
     label_columns: tuple[str, ...] = ()
+    images: Any = None
 
     @property
     def state(self) -> State:
@@ -41,6 +45,21 @@ class Row(Struct):
 
     def __repr__(self) -> str:
         return f"Row(id={self.id!r}, expected={self.expected!r}, error={self.error!r})"
+
+    def with_photos(self, folder: PathLike | None) -> "Row":
+        """Paths are relative to `folder`. A picture that cannot be used is this row's error."""
+        if self.images is None or self.item.photos or self.error:
+            return self
+        from judgevet.photos import read_photos
+
+        names = self.images
+        try:
+            if not isinstance(names, list | tuple) or not all(isinstance(name, str | os.PathLike) for name in names):
+                raise InputError('"images" must be a list of paths')
+            self.item = Item(self.state, photos=read_photos(names, folder))
+        except InputError as error:
+            self.fail(error)
+        return self
 
     def fail(self, error: JudgevetError) -> "Row":
         self.error, self.kind = f"{self.place}: {error}" if self.place else str(error), error.kind
@@ -59,24 +78,26 @@ AnyRows = Iterable[AnyRow] | Frame
 
 
 def as_row(value: object, place: str = "") -> Row:
-    """A row from `{"id", "state", "expected"}`, or from bare text."""
+    """A row from `{"id", "state", "images", "expected"}`, or from bare text."""
     if isinstance(value, Row):
         return replace(value, place=value.place or place)
     if isinstance(value, str):
         return Row(None, Item(value), None, place)
     if not isinstance(value, Mapping):
         return Row(place=place).fail(InputError('a row must be an object such as {"state": "..."}'))
-    row = Row(value.get("id"), Item(value.get("state", "")), value.get("expected"), place)
+    images, state = value.get("images") or None, value.get("state", "")
+    row = Row(value.get("id"), Item("" if images and state is None else state), value.get("expected"), place)
+    row.images = [images] if isinstance(images, str | os.PathLike) else images
     row.state_columns = ("state",) if "state" in value else ()
     if others := [key for key in value if key not in FIELDS]:
         row.columns = {str(key): value[key] for key in others}
         if isinstance(evidence := value.get("evidence"), Mapping) and "images" in evidence:
-            raise InputError(f"{place}: a batch takes no images; judge such rows one by one, with `evidence`")
+            raise InputError(f'{place}: a row takes no manifest; list its pictures\' paths in "images"')
         for name in FIELDS:
             if name not in value and (slips := [key for key in others if _is_slip(key, name)]):
                 raise InputError(f"{place}: the field {slips[0]!r:.40} looks like a slip for {name!r}; rename it")
-    if "state" not in value:
-        row.fail(InputError('the row has no "state"; add one, or name its field with `state_columns`'))
+    if "state" not in value and not images:
+        row.fail(InputError('the row has no "state"; add one or "images", or name its field with `state_columns`'))
     elif isinstance(value, RepeatedKeys) or isinstance(row.expected, RepeatedKeys):
         row.fail(InputError("the row repeats a key; keep one of the two"))
     return row

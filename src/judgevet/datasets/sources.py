@@ -19,12 +19,31 @@ from judgevet.files import STDIN, PathLike, list_folder, read_lines, read_state
 from judgevet.items import Item
 from judgevet.state import StateFormat
 
+# Those that are not read are here too, so that the error says to convert them.
+_PICTURE_SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".webp",
+    ".heic",
+    ".heif",
+    ".avif",
+    ".gif",
+    ".bmp",
+    ".tif",
+    ".tiff",
+)
+_HIDDEN_ON_WINDOWS = ("thumbs.db", "desktop.ini")
+
 
 def read_rows(
     *sources: PathLike | AnyRows,
     id_column: str | None = None,
     state_columns: Sequence[str] = (),
     labels: Mapping[str, str] | None = None,
+    image_columns: Sequence[str] = (),
+    image_folder: PathLike | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
     state_format: StateFormat | None = None,
@@ -34,16 +53,19 @@ def read_rows(
     A file is JSON Lines, CSV, TSV, Parquet or xlsx. `id_column` holds the ids and `state_columns` the state; several
     make an object. `labels` maps a question's id to the column that holds its label. `encoding` is that of a text file,
     and `sheet` names a workbook's sheet. `state_format` reads a cell as "text" or as "json", whatever it looks like.
+    `image_columns` hold the paths of pictures, which lie below `image_folder`: by default the input file's folder.
     """
-    state = [state_columns] if isinstance(state_columns, str) else state_columns
-    columns = Columns(id_column, state, labels or {}, state_format)
+    state, images = ([names] if isinstance(names, str) else names for names in (state_columns, image_columns))
+    columns = Columns(id_column, state, labels or {}, state_format, images)
     for source in sources:
         if not isinstance(source, str | os.PathLike):
-            yield from map(as_row, python_rows(source, columns))
+            yield from (as_row(row).with_photos(image_folder or os.curdir) for row in python_rows(source, columns))
             continue
         name = "stdin" if source == STDIN else printable(os.fspath(source))
+        folder = image_folder or Path(source).parent
         with located(name):
-            yield from unless_doubtful(_file_rows(source, columns, name, encoding, sheet), columns)
+            for row in unless_doubtful(_file_rows(source, columns, name, encoding, sheet), columns):
+                yield row.with_photos(folder)
 
 
 def read_files(
@@ -51,29 +73,36 @@ def read_files(
     encoding: str | None = None,
     state_format: StateFormat | None = None,
     skip: Callable[[Path], bool] = lambda path: False,
+    label: str | None = None,
 ) -> Iterator[Row]:
     """One row for each file in `paths`, with its path as the id. A folder gives every file below it but hidden ones.
 
     `encoding` is that of the files. `state_format` reads them as "text" or as "json", whatever they look like. `skip`
-    is asked about each path inside a folder, and leaves it out by returning true.
+    is asked about each path inside a folder, and leaves it out by returning true. A picture is a row with no text.
+    `label` is the question whose labels are the names of a folder's sub-folders.
     """
     for path in paths:
         found = _walk(Path(path), skip) if os.path.isdir(path) else [os.fspath(path)]
         for file in found:
             row = Row(printable(os.fspath(file)))
+            if label and isinstance(file, Path) and len(below := file.relative_to(path).parts) > 1:
+                row.expected = {label: below[0]}
             try:
                 # A link or a device inside a folder could lead to anything on this machine.
                 if isinstance(file, Path) and (file.is_symlink() or not file.is_file()):
                     raise InputError("is a link or no ordinary file; to judge it, name it as an input")
-                row.item = Item(read_state(file, state_format, encoding))
+                if Path(file).suffix.lower() in _PICTURE_SUFFIXES:
+                    row.images = [file]
+                else:
+                    row.item = Item(read_state(file, state_format, encoding))
             except InputError as error:
                 row.fail(error)
-            yield row
+            yield row.with_photos(None)
 
 
 def _walk(folder: Path, skip: Callable[[Path], bool]) -> Iterator[Path]:
     for entry in list_folder(folder):
-        if not entry.name.startswith(".") and not skip(entry):
+        if not entry.name.startswith(".") and entry.name.lower() not in _HIDDEN_ON_WINDOWS and not skip(entry):
             yield from _walk(entry, skip) if entry.is_dir() and not entry.is_symlink() else [entry]
 
 

@@ -8,20 +8,20 @@ import numpy as np
 
 from judgevet import reasons
 from judgevet.answers import Answer, NoulAnswer, SystemOneResponse, Usage, cannot_tell, order_free_choice, score_answer
-from judgevet.errors import ErrorKind, JudgevetError
+from judgevet.errors import ErrorKind, JudgevetError, MissingEvidenceError
 from judgevet.local.engine.cores import request_of
 from judgevet.local.texts import Texts
 from judgevet.local.trained.encoded import Encoded
 from judgevet.local.trained.heads import Neighbours, Prediction, predict
 from judgevet.local.trained.model import Trained
-from judgevet.local.windows import Windows, rule_for, settle, settle_labels, settle_levels, word_windows
+from judgevet.local.windows import Rule, Windows, rule_for, settle, settle_labels, settle_levels, word_windows
 from judgevet.local.workload import Workload
 from judgevet.local.zero_shot.formulas import Doubles
 from judgevet.local.zero_shot.model import zero_shot
 from judgevet.local.zero_shot.scores import softmax
 from judgevet.providers.cancellation import stop_if_cancelled, working_on
 from judgevet.providers.contract import Reply
-from judgevet.questions import Choice, Noul, Questions
+from judgevet.questions import Choice, Noul, Question, Questions
 from judgevet.state import State
 
 # A batch is answered in parts of about this many tokens, so that a part whose callers have left can be dropped.
@@ -35,7 +35,7 @@ class _Row(NamedTuple):
     work: int
 
 
-class _Finding(NamedTuple):
+class Finding(NamedTuple):
     """`shares` has the shape (windows, outcomes). `topics` are the labels that name what the text is about."""
 
     shares: Doubles
@@ -60,6 +60,8 @@ class Request:
         for position, state in enumerate(states):
             try:
                 stop_if_cancelled()
+                if self.heads and self.trained and (pictures := self.trained.features.pictures) and pictures.required:
+                    raise MissingEvidenceError("this model was trained on images; give every question one")
                 rows.append(_Row(position, state, *self.workload.measure(state)))
             except JudgevetError as error:
                 replies[position] = error
@@ -101,28 +103,28 @@ class Request:
                 replies[row.position] = error
         return replies
 
-    def _zero_shot(self, texts: Texts) -> dict[str, list[_Finding]]:
+    def _zero_shot(self, texts: Texts) -> dict[str, list[Finding]]:
         readings = self.workload.readings
         scores = zero_shot(self.workload.entailment, texts, readings) if readings else {}
         return {
-            name: [_Finding(softmax(each.log_odds), each.cannot_tell, each.topics) for each in by_text]
+            name: [Finding(softmax(each.log_odds), each.cannot_tell, each.topics) for each in by_text]
             for name, by_text in scores.items()
         }
 
-    def _learnt(self, texts: Texts) -> dict[str, list[_Finding]]:
+    def _learnt(self, texts: Texts) -> dict[str, list[Finding]]:
         """A text is pooled into one window, unless the user gave a rule for its windows."""
         if self.trained is None or not self.heads:
             return {}
         ruled = {name for name in self.heads if isinstance(self.questions[name], Noul) and rule_for(self.windows, name)}
-        findings: dict[str, list[_Finding]] = {name: [] for name in self.heads}
+        findings: dict[str, list[Finding]] = {name: [] for name in self.heads}
         for name, (shares, unfamiliar) in self._predict(texts, self.heads.keys() - ruled).items():
             for row, strange in zip(shares[:, None], unfamiliar.tolist(), strict=True):
-                findings[name].append(_Finding(row, reasons.UNFAMILIAR if strange else None))
+                findings[name].append(Finding(row, reasons.UNFAMILIAR if strange else None))
         for text in texts.texts if ruled else ():
             parts = Texts(word_windows(text, self.trained.window_words))
             for name, (shares, unfamiliar) in self._predict(parts, ruled).items():
                 deciding = np.argmax(shares[:, 1] if rule_for(self.windows, name) == "any" else shares[:, 0])
-                findings[name].append(_Finding(shares, reasons.UNFAMILIAR if unfamiliar[deciding] else None))
+                findings[name].append(Finding(shares, reasons.UNFAMILIAR if unfamiliar[deciding] else None))
         return findings
 
     def _predict(self, texts: Texts, names: set[str]) -> dict[str, Prediction]:
@@ -137,20 +139,23 @@ class Request:
                 predictions[name] = predict(self.questions[name], recipe, weights, neighbours)
         return predictions
 
-    def _typed(self, name: str, finding: _Finding) -> Answer:
-        question, rule = self.questions[name], rule_for(self.windows, name)
-        if finding.cannot_tell:
-            return cannot_tell(question, finding.cannot_tell)
-        if isinstance(question, Noul):
-            return NoulAnswer(settle(name, finding.shares[:, 1].tolist(), rule))
-        by_window = finding.shares.tolist()
-        shares = (
-            settle_labels(by_window, rule, finding.topics)
-            if isinstance(question, Choice)
-            else settle_levels(by_window, rule)
-        )
-        if shares is None:
-            return cannot_tell(question, reasons.PARTS_DISAGREE)
-        if isinstance(question, Choice):
-            return order_free_choice(dict(zip(question.criteria, shares, strict=True)))
-        return score_answer(question.criteria, shares)
+    def _typed(self, name: str, finding: Finding) -> Answer:
+        return typed_answer(name, self.questions[name], rule_for(self.windows, name), finding)
+
+
+def typed_answer(name: str, question: Question, rule: Rule | None, finding: Finding) -> Answer:
+    if finding.cannot_tell:
+        return cannot_tell(question, finding.cannot_tell)
+    if isinstance(question, Noul):
+        return NoulAnswer(settle(name, finding.shares[:, 1].tolist(), rule))
+    by_window = finding.shares.tolist()
+    shares = (
+        settle_labels(by_window, rule, finding.topics)
+        if isinstance(question, Choice)
+        else settle_levels(by_window, rule)
+    )
+    if shares is None:
+        return cannot_tell(question, reasons.PARTS_DISAGREE)
+    if isinstance(question, Choice):
+        return order_free_choice(dict(zip(question.criteria, shares, strict=True)))
+    return score_answer(question.criteria, shares)

@@ -5,21 +5,33 @@ import threading
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from judgevet.answers import SystemOneResponse
-from judgevet.errors import ConfigurationError, ErrorKind, JudgevetError, ProviderRequestError, located, needs_extra
+from judgevet import limits
+from judgevet.answers import SystemOneResponse, Usage
+from judgevet.errors import (
+    ConfigurationError,
+    ErrorKind,
+    JudgevetError,
+    MissingEvidenceError,
+    ProviderCapabilityError,
+    ProviderRequestError,
+    located,
+    needs_extra,
+)
 from judgevet.files import PathLike
 from judgevet.identity import DEFAULT_MODEL, LOCAL_PROVIDER, TRAINED_PREFIX, ZERO_SHOT_PREFIX, ProviderIdentity
 from judgevet.local.engine.models import BUILT_IN, ENTAILMENT, Pretrained
 from judgevet.local.engine.naming import built_in, full_name, is_pretrained, pretrained
 from judgevet.local.trained.manifest import MANIFEST_FILE, ZERO_SHOT_VERSION, Manifest, read_manifest
-from judgevet.local.windows import Windows, parse, spell
+from judgevet.local.windows import Windows, parse, rule_for, spell
+from judgevet.media import SIGNATURES, ImageEvidence, MediaCapabilities
 from judgevet.providers.contract import Reply
 from judgevet.questions import AnyQuestions, Question, Questions, as_questions, question_fingerprint
 from judgevet.state import State
 
 if TYPE_CHECKING:
+    from judgevet.local.answering import Request
     from judgevet.local.trained.model import Trained
     from judgevet.local.workload import Workload
 
@@ -85,23 +97,56 @@ class LocalProvider:
         self, states: Sequence[State], questions: AnyQuestions, model: PathLike | None = None
     ) -> list[Reply]:
         """One reply for each state, in order. A state that cannot be judged gets its error in its place."""
-        if model is not None and os.fspath(model) not in self._names:
-            raise ProviderRequestError(
-                f"this provider answers as {self.default_model}; for another model, pass it to LocalProvider"
-            )
-        typed = as_questions(questions)
-        heads = self._heads(typed)
-        with needs_extra("local"):
-            from judgevet.local.answering import Request
-            from judgevet.local.engine.runtime import encoder
-            from judgevet.local.workload import Workload
-        trained = self._load()
-        workload = Workload(
-            typed, self._windows, self._manifest, heads, self._entailment, lambda model: encoder(model).tokenize
-        )
-        request = Request(self.default_model, typed, self._windows, trained, heads, workload)
+        self._require_own_name(model)
+        request = self._request(as_questions(questions))
         parts = (states[at : at + self.batch_size] for at in range(0, len(states), self.batch_size))
         return [reply for part in parts for reply in request.answer(part)]
+
+    def capabilities(self, model: PathLike | None = None) -> MediaCapabilities:
+        return MediaCapabilities(tuple(SIGNATURES), limits.IMAGES, limits.PHOTO_BYTES, limits.TOTAL_PHOTO_BYTES)
+
+    def system_one_media(
+        self, state: State, questions: AnyQuestions, model: PathLike | None = None, *, evidence: ImageEvidence
+    ) -> SystemOneResponse:
+        """Each question sees only its own images. One that has none is answered from the state alone."""
+        self._require_own_name(model)
+        typed = as_questions(questions)
+        self._check_images(typed, evidence)
+        plain = {name: question for name, question in typed.items() if not evidence.by_question.get(name)}
+        if plain and state == "":
+            raise MissingEvidenceError(f"question {min(plain)!r} has no image, and there is no state; give it either")
+        reply = self.system_one(state, plain) if plain else SystemOneResponse(self.default_model, Usage(0, 0), {})
+        with needs_extra("local"):
+            from judgevet.local.seeing import Seeing
+        seeing = Seeing(state, evidence, LocalProvider(full_name(self._entailment)).system_one)
+        trained, heads, answers = self._load(), self._heads(typed), {}
+        for name, question in typed.items():
+            if name in plain:
+                answers[name] = reply.answers[name]
+            elif trained and name in heads:
+                answers[name] = seeing.learnt(name, question, trained, heads[name])
+            else:
+                answers[name] = seeing.zero_shot(name, question, rule_for(self._windows, name))
+        is_seen = reply.seen_in_training or bool(trained and trained.has_seen(state, evidence.images))
+        usage = Usage((reply.usage.input_tokens or 0) + seeing.tokens_read, 0)
+        return SystemOneResponse(reply.model, usage, answers, is_seen)
+
+    def captions(self, questions: Questions, evidence: ImageEvidence) -> dict[str, Any]:
+        """For dry runs: what each zero-shot question's images will be matched to."""
+        self._check_images(questions, evidence)
+        with needs_extra("local"):
+            from judgevet.local.images.captions import captions_of
+            from judgevet.local.zero_shot.reading import Reading
+        shown = [name for name in questions if evidence.by_question.get(name) and name not in self._heads(questions)]
+        return {name: captions_of(Reading(name, questions[name])).to_json() for name in shown}
+
+    def _check_images(self, questions: Questions, evidence: ImageEvidence) -> None:
+        """A question that was learnt from text alone would have to ignore them."""
+        blind = [name for name in self._heads(questions) if evidence.by_question.get(name)]
+        if blind and self._manifest and not self._manifest.features.pictures:
+            raise ProviderCapabilityError(
+                f"question {blind[0]!r} was learnt without images; train on rows that have them, or give it none"
+            )
 
     def workload(self, questions: Questions) -> "Workload":
         """For dry runs: it checks the questions, and then any state, with no download and without running a model."""
@@ -111,6 +156,24 @@ class LocalProvider:
         return Workload(
             questions, self._windows, self._manifest, self._heads(questions), self._entailment, offline_tokenizer
         )
+
+    def _require_own_name(self, model: PathLike | None) -> None:
+        if model is not None and os.fspath(model) not in self._names:
+            raise ProviderRequestError(
+                f"this provider answers as {self.default_model}; for another model, pass it to LocalProvider"
+            )
+
+    def _request(self, questions: Questions) -> "Request":
+        heads = self._heads(questions)
+        with needs_extra("local"):
+            from judgevet.local.answering import Request
+            from judgevet.local.engine.runtime import encoder
+            from judgevet.local.workload import Workload
+        trained = self._load()
+        workload = Workload(
+            questions, self._windows, self._manifest, heads, self._entailment, lambda model: encoder(model).tokenize
+        )
+        return Request(self.default_model, questions, self._windows, trained, heads, workload)
 
     def _heads(self, questions: Questions) -> dict[str, str]:
         return {name: head for name, question in questions.items() if (head := self._head_for(name, question))}

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from judgevet import limits
 from judgevet.errors import ErrorKind, ProviderRequestError
+from judgevet.local.engine.runtime import Floats
 from judgevet.local.engine.tokens import Tokenize
 from judgevet.local.prose import prose
 from judgevet.state import State, require_content, state_text
@@ -17,6 +18,7 @@ _SURELY_SHORT = limits.LOCAL_STATE_TOKENS // 20
 _SURELY_LONG = 6 * limits.LOCAL_STATE_CHARACTERS
 
 Integers = NDArray[np.int64]
+NO_PICTURES = np.zeros((0, 3, 768), np.float32)
 
 
 def checked_prose(state: State, tokenize: Tokenize) -> str:
@@ -35,14 +37,18 @@ def checked_prose(state: State, tokenize: Tokenize) -> str:
 
 
 class Texts:
-    """`states` are what the texts were made from."""
+    """`states` are what the texts were made from. `pictures` has, for each, what the image model made of its own."""
 
-    def __init__(self, texts: Sequence[str], states: Sequence[State] | None = None) -> None:
+    def __init__(
+        self, texts: Sequence[str], states: Sequence[State] | None = None, pictures: Sequence[Floats] | None = None
+    ) -> None:
         self.texts, self.states = texts, texts if states is None else states
+        self.pictures = [NO_PICTURES] * len(texts) if pictures is None else pictures
         self.tokens_read = np.zeros(len(texts), int)
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def pick(self, rows: Integers) -> "Texts":
-        return Texts([self.texts[row] for row in rows], [self.states[row] for row in rows])
+        texts, states = [self.texts[row] for row in rows], [self.states[row] for row in rows]
+        return Texts(texts, states, [self.pictures[row] for row in rows])

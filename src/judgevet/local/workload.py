@@ -63,7 +63,7 @@ class Workload:
             if isinstance(question, Noul) and rule_for(windows, name):
                 passes, self._part_words = self._of_parts, manifest.window_words
             recipe = manifest.questions[heads[name]]
-            if recipe.zero_shot_weight:
+            if recipe.zero_shot_weight and not manifest.features.pictures:
                 passes.append(self._zero_shot(name, question))
             if recipe.claim is not None:
                 passes += tokenizer(entailment)([recipe.claim])

@@ -6,7 +6,7 @@ from operator import call
 from typing import Any
 
 from judgevet.answers import check_response
-from judgevet.errors import JudgevetError, ProviderResponseError, declared
+from judgevet.errors import ErrorKind, JudgevetError, ProviderCapabilityError, ProviderResponseError, declared
 from judgevet.items import Item
 from judgevet.providers.contract import Call, Provider, Reply
 from judgevet.providers.steps import async_drive, drive
@@ -30,7 +30,12 @@ def asking(provider: Provider, items: Sequence[Item], questions: Questions, mode
     if provider.ask_batch is None or any(item.has_images for item in items):
         for item in items:
             try:
-                replies.append(check_response((yield partial(provider.ask, Call(item, questions, model))), questions))
+                asked = Call(item.shown_to(questions), questions, model)
+                replies.append(check_response((yield partial(provider.ask, asked)), questions))
+            except ProviderCapabilityError as error:
+                if item.photos and provider.capabilities(model).image_types:
+                    error.kind = ErrorKind.REQUEST  # it takes images, so other rows' may do
+                replies.append(error)
             except (Exception, SystemExit) as error:
                 replies.append(declared(error))
         return replies

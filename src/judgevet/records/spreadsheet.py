@@ -14,7 +14,14 @@ import msgspec
 
 from judgevet import limits
 from judgevet.answers import Answer
-from judgevet.datasets.columns import LABEL_PREFIX, RESULT_COLUMN, SELECTION_COLUMN, as_text_cell, from_text_cell
+from judgevet.datasets.columns import (
+    IMAGES_COLUMN,
+    LABEL_PREFIX,
+    RESULT_COLUMN,
+    SELECTION_COLUMN,
+    as_text_cell,
+    from_text_cell,
+)
 from judgevet.datasets.rows import Row
 from judgevet.documents import encode
 from judgevet.errors import InputError
@@ -91,6 +98,8 @@ def input_cells(row: Row | None, row_id: object) -> dict[str, str]:
     given: dict[str, Any] = dict(row.columns or {}) if row else {}
     if row and row.state != "" and not row.from_columns:
         given = {"state": row.state, **given}
+    if row and isinstance(row.images, list | tuple) and not row.from_columns:
+        given = {IMAGES_COLUMN: list(map(str, row.images)), **given}
     if not any(str(name).strip().casefold() == "id" for name in given):
         given = {"id": row_id, **given}
     return {str(name): "" if cell is None else _cell_text(cell) for name, cell in given.items()}

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from base64 import b64encode
 from collections import Counter
 from importlib.resources import files
 from typing import Any
@@ -14,6 +15,7 @@ from judgevet.datasets.rows import AnyRows
 from judgevet.errors import needs_extra
 from judgevet.files import PathLike
 from judgevet.outputs import FileKind, replacing, starts_with
+from judgevet.pictures import thumbnail
 from judgevet.policy import NoulRule, Rule, ValidatedPolicy, validate_policy
 from judgevet.policy.clauses import describe, probability
 from judgevet.questions import AnyQuestions
@@ -30,6 +32,7 @@ from judgevet.tuning.sample import state_key
 REPORT = FileKind("a report", starts_with(rb"(?s)\s*<!doctype html>.{0,500}<title>judgevet report</title>"))
 _MISTAKES = 15
 _CONFUSIONS = 6
+_THUMBNAIL_SIDE = 320
 
 
 def write_report(
@@ -160,6 +163,10 @@ def _mistake(sureness: float, result: RowResult) -> dict[str, Any]:
         "sureness": sureness,
         "answers": [(each.report.question, _said(each), _labelled(each)) for each in at_fault],
         "text": None if result.row is None else state_text(result.row.state),
+        "thumbnails": [
+            (photo.name, b64encode(thumbnail(photo.read(), _THUMBNAIL_SIDE)).decode())
+            for photo in (result.row.item.photos if result.row else ())
+        ],
     }
 
 

@@ -51,6 +51,18 @@ class Checkpoint:
         return self._names[name]
 
 
+def split_heads(graph: Graph, x: str, projection: list[tuple[Array, Array]], by_head: Value) -> list[str]:
+    """Query, key and value, each of shape (heads, rows, length, head width)."""
+    weight, bias = (np.concatenate(parts) for parts in zip(*projection, strict=True))
+    joined = graph.op("Reshape", graph.op("Add", graph.dense(x, weight), bias), by_head)
+    return graph.split(graph.op("Transpose", joined, perm=[2, 0, 1, 3]), 3)
+
+
+def attended(graph: Graph, scores: str, value: str, width: int) -> str:
+    mixed = graph.op("MatMul", graph.op("Softmax", scores), value)
+    return graph.op("Reshape", graph.op("Transpose", mixed, perm=[1, 2, 0, 3]), [-1, width])
+
+
 class Bert:
     """Hidden states are flat: (rows * length, width). Tokens after the first `separator` are of the second text."""
 
@@ -85,7 +97,7 @@ class Bert:
         x = embedded = self._embedded(classifying)
         for index in range(self.config.num_hidden_layers):
             layer = f"encoder.layer.{index}."
-            query, key, value = self._heads(x, layer)
+            query, key, value = split_heads(self.graph, x, self.projection(layer), self._by_head)
             first_only = classifying and index == self.config.num_hidden_layers - 1
             if first_only:
                 x, query = self.first_token(x), self.op("Slice", query, [0], [1], [2])
@@ -96,7 +108,8 @@ class Bert:
 
     def logits(self, first_token: str) -> str:
         hidden, activation, output = self.head
-        return self._exact(self.op(activation, self._exact(first_token, hidden)), output)
+        pooled = self.op(activation, self.graph.exact(first_token, *self.weights.pair(hidden)))
+        return self.graph.exact(pooled, *self.weights.pair(output))
 
     def by_row(self, x: str) -> str:
         return self.op("Reshape", x, self._by_row)
@@ -136,16 +149,9 @@ class Bert:
             x = op("Add", x, op("Slice", places, [0], self.length))
         return self.normalised(op("Reshape", x, [-1, self.width]), "embeddings.LayerNorm")
 
-    def _heads(self, x: str, layer: str) -> list[str]:
-        """Query, key and value, each of shape (heads, rows, length, head width)."""
-        weight, bias = (np.concatenate(parts) for parts in zip(*self.projection(layer), strict=True))
-        joined = self.op("Reshape", self.op("Add", self.graph.dense(x, weight), bias), self._by_head)
-        return self.graph.split(self.op("Transpose", joined, perm=[2, 0, 1, 3]), 3)
-
     def _finish(self, x: str, layer: str, scores: str, value: str) -> str:
         """The rest of a layer, from its attention scores."""
-        mixed = self.op("MatMul", self.op("Softmax", scores), value)
-        mixed = self.op("Reshape", self.op("Transpose", mixed, perm=[1, 2, 0, 3]), [-1, self.width])
+        mixed = attended(self.graph, scores, value, self.width)
         x = self._residual(x, mixed, *(layer + name for name in self.attention_output))
         weight, bias = self.weights.pair(f"{layer}intermediate.dense")
         wide = self.op(ACTIVATIONS[self.config.hidden_act], self.graph.dense(x, weight), bias)
@@ -155,10 +161,6 @@ class Bert:
         weight, bias = self.weights.pair(dense)
         # The runtime's fused SkipLayerNormalization is several times slower than these three steps.
         return self.normalised(self.op("Add", self.op("Add", self.graph.dense(update, weight), bias), x), norm)
-
-    def _exact(self, x: str, name: str) -> str:
-        weight, bias = self.weights.pair(name)
-        return self.op("Add", self.op("MatMul", x, weight.T), bias)
 
 
 class Roberta(Bert):

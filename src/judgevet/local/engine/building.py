@@ -1,7 +1,9 @@
 """From a model's published files to a folder that is ready to run. Only JSON and safetensors are read."""
 
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import ml_dtypes  # noqa: F401, as it gives NumPy the bfloat16 that some checkpoints are in
 import msgspec
@@ -17,36 +19,43 @@ from judgevet.local.engine.configs import FAMILIES, Pooling, read_config, read_p
 from judgevet.local.engine.deberta import Deberta
 from judgevet.local.engine.graph import Graph, write_probe
 from judgevet.local.engine.models import Layout, Role
+from judgevet.local.engine.siglip import write_towers
 
 _ARCHITECTURES: dict[str, type[Bert]] = {"bert": Bert, "roberta": Roberta, "mpnet": MPNet, "deberta": Deberta}
 _FEWEST_TOKENS = {"embedding": 64, "entailment": MOST_TOKENS}
 
 
 def build(role: Role, files: Mapping[str, Path], folder: Path) -> None:
-    config, pooling = read_config(files[models.CONFIG_FILE]), read_pooling(files.get)
-    tokenizer = _tokenizer(files[models.TOKENIZER_FILE], pooling)
-    start, *between, end = _markers(tokenizer)
-    prompt = tokenizer.encode(pooling.prompt.rstrip(), add_special_tokens=False).ids
     try:
         with (
             safe_open(files[models.CHECKPOINT_FILE], "numpy") as tensors,
             (folder / models.WEIGHTS_FILE).open("wb") as weights,
         ):
-            network = _ARCHITECTURES[FAMILIES[config.model_type]](Graph(weights), tensors, config, end)
-            if network.most_tokens - len(prompt) < _FEWEST_TOKENS[role]:
-                raise ConfigurationError(f"it reads too few tokens at once; it needs {_FEWEST_TOKENS[role]}")
-            skipped = 0 if pooling.include_prompt or not prompt else 1 + len(prompt)
-            output = _embedding(network, pooling.mode, skipped) if role == "embedding" else _entailment(network)
-            network.graph.save(folder / models.GRAPH_FILE, output)
+            if role == "pictures":
+                write_towers(weights, tensors, folder)
+                shutil.copyfile(files[models.TOKENIZER_FILE], folder / models.TOKENIZER_FILE)
+            else:
+                _write_text_model(role, files, Graph(weights), tensors, folder)
             write_probe(weights, folder / models.PROBE_FILE)
     except ConfigurationError:
         raise
     except (SafetensorError, ValueError) as error:
-        raise ConfigurationError(
-            f"{models.CHECKPOINT_FILE} is damaged, or does not fit {models.CONFIG_FILE}"
-        ) from error
-    unknown = _unknown_token(tokenizer)
-    layout = Layout(start, between, end, unknown, network.most_tokens, pooling.prompt)
+        message = f"{models.CHECKPOINT_FILE} is damaged, or does not fit {models.CONFIG_FILE}"
+        raise ConfigurationError(message) from error
+
+
+def _write_text_model(role: Role, files: Mapping[str, Path], graph: Graph, tensors: Any, folder: Path) -> None:
+    config, pooling = read_config(files[models.CONFIG_FILE]), read_pooling(files.get)
+    tokenizer = _tokenizer(files[models.TOKENIZER_FILE], pooling)
+    start, *between, end = _markers(tokenizer)
+    prompt = tokenizer.encode(pooling.prompt.rstrip(), add_special_tokens=False).ids
+    network = _ARCHITECTURES[FAMILIES[config.model_type]](graph, tensors, config, end)
+    if network.most_tokens - len(prompt) < _FEWEST_TOKENS[role]:
+        raise ConfigurationError(f"it reads too few tokens at once; it needs {_FEWEST_TOKENS[role]}")
+    skipped = 0 if pooling.include_prompt or not prompt else 1 + len(prompt)
+    output = _embedding(network, pooling.mode, skipped) if role == "embedding" else _entailment(network)
+    graph.save(folder / models.GRAPH_FILE, output)
+    layout = Layout(start, between, end, _unknown_token(tokenizer), network.most_tokens, pooling.prompt)
     (folder / models.LAYOUT_FILE).write_bytes(msgspec.json.encode(layout))
     tokenizer.save(str(folder / models.TOKENIZER_FILE), pretty=False)
 

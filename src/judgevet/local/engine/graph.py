@@ -1,7 +1,7 @@
 """Write an ONNX graph whose dense layers multiply in 8 bits, with the weights in a file that the runtime maps."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,6 +16,7 @@ Array = NDArray[Any]
 Value = str | Array | list[int]
 
 _RUNTIME_OPERATORS = {"BiasGelu", "FastGelu", "FusedMatMul", "MatMulIntegerToFloat"}
+_TOKEN_IDS = ("ids", TensorProto.INT32, ("rows", "length"))
 _INLINE_BYTES = 4096
 _ALIGNMENT = 64
 _BLOCK = 32
@@ -91,10 +92,14 @@ class Graph:
         product = self.op("MatMulIntegerToFloat", x, rounded, _ONE, weight_step.astype(np.float32), _ZERO)
         return self.op("Mul", product, self.op("Unsqueeze", step, [1]))
 
-    def save(self, path: Path, output: str) -> None:
-        ids = helper.make_tensor_value_info("ids", TensorProto.INT32, ["rows", "length"])
+    def exact(self, x: str, weight: Array, bias: Array) -> str:
+        """A dense layer in full precision, for where there is one token to a row."""
+        return self.op("Add", self.op("MatMul", x, weight.T), bias)
+
+    def save(self, path: Path, output: str, takes: tuple[str, int, Sequence[Any]] = _TOKEN_IDS) -> None:
+        given = helper.make_tensor_value_info(*takes)
         result = helper.make_tensor_value_info(output, TensorProto.FLOAT, None)
-        graph = helper.make_graph(self._nodes, "encoder", [ids], [result], self._constants)
+        graph = helper.make_graph(self._nodes, "encoder", [given], [result], self._constants)
         opsets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), path)
 

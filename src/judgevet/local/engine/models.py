@@ -9,9 +9,11 @@ from judgevet.documents import fingerprint
 
 CONFIG_FILE, CHECKPOINT_FILE, TOKENIZER_FILE = "config.json", "model.safetensors", "tokenizer.json"
 GRAPH_FILE, PROBE_FILE, WEIGHTS_FILE, LAYOUT_FILE = "model.onnx", "probe.onnx", "weights.bin", "layout.json"
+VISION_FILE = "vision.onnx"
 CACHE_VARIABLE = "JUDGEVET_CACHE_DIR"
+PICTURE_SIDE, CAPTION_TOKENS = 224, 64
 
-Role = Literal["embedding", "entailment"]
+Role = Literal["embedding", "entailment", "pictures"]
 # A trained model's folder names these files, so no name may lead out of the folder that they are fetched into.
 FILE_NAME = r"\A(?:\w[\w-]*/)?\w+\.(?:json|safetensors)\Z"
 
@@ -130,6 +132,16 @@ MULTILINGUAL_MPNET = replace(
         "8b94b5c10efd3c3ca667e5ccd501314eb670cefbf7a465f0a3fc0928a1a0ab87",
         "b5722100700c48b74c9c199c5f39ff9493c94d1497f719e791d4bc3861d7714a",
         _XLM_TOKENIZER,
+    ),
+)
+SIGLIP = Pretrained(
+    "pictures",
+    "google/siglip2-base-patch16-224",
+    "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    _files(
+        "fe8b5fe6d5734360678fd71c11c21e1ea3364bd8598d34295d9206335973ffd7",
+        "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
+        "cb9140fae3ac5122c972d37adf83e1248471a38147ad76f8215c8872c6fd8322",
     ),
 )
 

@@ -30,16 +30,10 @@ _TOKENS_PER_RUN = 256
 class Encoder:
     def __init__(self, model: Pretrained) -> None:
         self.model = model
-        folder = cached_folder(model)
-        with writing_to_cache():
-            if not folder.is_dir():
-                with needs_extra("local"):
-                    from judgevet.local.engine.first_use import install
-                install(model)
+        folder = ready_folder(model)
         with ThreadPoolExecutor(1) as pool:
             tokenizer = pool.submit(Tokenizer, model, folder)
-            with loading(folder):
-                self._session = _open_session(folder / GRAPH_FILE, unsigned=_overflows(folder / PROBE_FILE))
+            self._session = open_graph(folder, GRAPH_FILE)
             self.tokenize = tokenizer.result()
 
     def run(self, inputs: Sequence[Sequence[Tokens]], columns: slice = slice(None)) -> Floats:
@@ -66,6 +60,22 @@ class Encoder:
         """The outputs of each group of inputs."""
         outputs = self.run([segments for group in groups for segments in group], columns)
         return np.split(outputs, np.cumsum([len(group) for group in groups[:-1]], dtype=int))
+
+
+def ready_folder(model: Pretrained) -> Path:
+    """The model's folder in the cache, downloaded and built if this is its first use."""
+    folder = cached_folder(model)
+    with writing_to_cache():
+        if not folder.is_dir():
+            with needs_extra("local"):
+                from judgevet.local.engine.first_use import install
+            install(model)
+    return folder
+
+
+def open_graph(folder: Path, name: str) -> onnxruntime.InferenceSession:
+    with loading(folder):
+        return _open_session(folder / name, unsigned=_overflows(folder / PROBE_FILE))
 
 
 def _open_session(graph: Path, *, unsigned: bool = False) -> onnxruntime.InferenceSession:

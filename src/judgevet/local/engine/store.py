@@ -33,7 +33,7 @@ def writing_to_cache() -> Iterator[None]:
     except OSError as error:
         raise ProviderUnavailableError(
             f"local model: cannot write to the cache {models_folder().parent}: {error.strerror or error}. "
-            f"Set {CACHE_VARIABLE} to a writable folder with 1 GB free."
+            f"Set {CACHE_VARIABLE} to a writable folder with room for the models."
         ) from error
 
 

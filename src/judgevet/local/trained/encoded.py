@@ -1,13 +1,14 @@
-"""States as a trained model sees them: a vector and the words of each field."""
+"""States as a trained model sees them: a vector and the words of each field, and three vectors of pictures."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from judgevet.local.embedding import Embedder, unit
 from judgevet.local.engine.runtime import Floats
 from judgevet.local.prose import prose, spaced
-from judgevet.local.texts import Integers, Texts
+from judgevet.local.texts import NO_PICTURES, Integers, Texts
 from judgevet.local.trained.grams import Grams
 from judgevet.local.trained.manifest import Features, Field
 from judgevet.state import State
@@ -38,34 +39,58 @@ def field_texts(fields: Sequence[Field], state: State, text: str) -> list[str]:
 
 
 class Encoded:
-    """`vectors` and `grams` are by field. An empty field's vector is zero."""
+    """`grams` are by field, and `vectors` by field and then by view of the pictures. What is absent has zeros."""
 
     def __init__(self, features: Features, texts: Texts, embedder: Embedder | None = None) -> None:
         self.features, self.texts = features, texts
-        embedder = embedder or Embedder(features.encoder)
-        by_row = (field_texts(features.fields, *each) for each in zip(texts.states, texts.texts, strict=True))
         self.vectors: list[Floats] = []
         self.grams: list[Grams] = []
-        counted = []
-        for position, (field, parts) in enumerate(zip(features.fields, zip(*by_row, strict=True), strict=True)):
+        self._shares = np.zeros((len(features.fields), len(texts)), np.float32)
+        if features.fields:
+            self._encode_fields(embedder or Embedder(features.encoder))
+        if features.pictures:
+            self.vectors += picture_views(texts.pictures)
+
+    def likeness(self, examples: Sequence[Floats], rows: Integers | slice = _ALL) -> list[Floats]:
+        """For each of the `vectors`, of shape (texts, examples)."""
+        parts = zip(self.vectors, examples, self.features.sharpness_by_part, strict=True)
+        return [likeness(vectors[rows], theirs, sharpness) for vectors, theirs, sharpness in parts]
+
+    def of_text(self, likeness: Sequence[Floats], rows: Integers | slice = _ALL) -> Floats:
+        """The mean likeness over the fields in which a row has prose. Pictures with no text need none."""
+        if len(likeness) == 1:
+            return likeness[0]
+        bare = (self._shares[:, rows].sum(axis=0) == 0) & self._has_pictures()[rows]
+        weighed = (share[rows, None] * each for share, each in zip(self._shares, likeness, strict=False))
+        return np.asarray(sum(weighed, np.zeros_like(likeness[0])) + bare[:, None])
+
+    def of_pictures(self, likeness: Sequence[Floats], rows: Integers | slice = _ALL) -> Floats:
+        """The likeness in meaning. Text with no pictures needs none."""
+        return np.where(self._has_pictures()[rows, None], likeness[len(self.features.fields)], np.float32(1))
+
+    def _has_pictures(self) -> NDArray[np.bool_]:
+        return np.array([len(each) > 0 for each in self.texts.pictures])
+
+    def _encode_fields(self, embedder: Embedder) -> None:
+        fields, texts = self.features.fields, self.texts
+        by_row = (field_texts(fields, *each) for each in zip(texts.states, texts.texts, strict=True))
+        for position, (field, parts) in enumerate(zip(fields, zip(*by_row, strict=True), strict=True)):
             tokens = embedder.tokens(parts)
             filled = np.array(list(map(bool, parts)), np.float32)
             self.vectors.append(unit(embedder.layers(parts, field.windows).reshape(len(parts), -1)) * filled[:, None])
             self.grams.append(Grams(position, field, tokens, embedder.end))
             texts.tokens_read += list(map(len, tokens))
-            counted.append(filled * field.prose)
-        self._shares = np.array(counted) / np.maximum(sum(counted), 1)
+            self._shares[position] = filled * field.prose
+        self._shares /= np.maximum(self._shares.sum(axis=0), 1)
 
-    def likeness(self, examples: Sequence[Floats], rows: Integers | slice = _ALL) -> list[Floats]:
-        """By field, of shape (texts, examples)."""
-        by_field = zip(self.vectors, examples, strict=True)
-        return [likeness(vectors[rows], theirs, self.features.sharpness) for vectors, theirs in by_field]
 
-    def overall(self, likeness: Sequence[Floats], rows: Integers | slice = _ALL) -> Floats:
-        """The mean likeness over the fields in which a text has prose."""
-        if len(likeness) == 1:
-            return likeness[0]
-        return np.asarray(sum(share[rows, None] * each for share, each in zip(self._shares, likeness, strict=True)))
+def picture_views(by_row: Sequence[Floats]) -> list[Floats]:
+    """Several pictures have their mean meaning, and the most of each detail, so that a flaw in one still counts."""
+    views = np.zeros((len(by_row), *NO_PICTURES.shape[1:]), np.float32)
+    for row, pictures in enumerate(by_row):
+        if len(pictures):
+            views[row, 0], views[row, 1:] = unit(pictures[:, 0]).mean(axis=0), pictures[:, 1:].max(axis=0)
+    return list(np.ascontiguousarray(unit(views).swapaxes(0, 1)))
 
 
 def likeness(vectors: Floats, examples: Floats, sharpness: float) -> Floats:

@@ -14,12 +14,15 @@ from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 from judgevet.local.embedding import unit
 from judgevet.local.engine.models import Pretrained
 from judgevet.local.engine.runtime import Floats, encoder, token_count
+from judgevet.local.images.captions import captions_of
+from judgevet.local.images.matching import match
 from judgevet.local.texts import Integers, Texts
 from judgevet.local.trained.encoded import Encoded
-from judgevet.local.trained.manifest import Recipe
+from judgevet.local.trained.manifest import Features, Recipe
 from judgevet.local.zero_shot.formulas import Doubles
 from judgevet.local.zero_shot.model import pooled_log_odds
 from judgevet.local.zero_shot.premises import quoted_windows
+from judgevet.local.zero_shot.reading import Reading
 from judgevet.local.zero_shot.scores import softmax
 from judgevet.questions import Question
 
@@ -41,9 +44,13 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class Weights:
-    """`rows` are the question's examples among the model's vectors. Arrays that a method does not use are empty."""
+    """`rows` are the question's examples among the model's vectors. Arrays that a method does not use are empty.
+
+    `familiar_picture` is to pictures what the recipe's `familiar` is to text.
+    """
 
     field_weights: Floats
+    familiar_picture: Floats
     rows: Integers
     duals: Floats
     prior: Floats
@@ -95,14 +102,24 @@ class Neighbours:
         self.encoded = encoded
         with _one_blas_thread:
             self._likeness = encoded.likeness(examples)
-        self._last: tuple[Integers, list[Floats], Floats] | None = None
+        self._last: tuple[Integers, list[Floats], list[Floats]] | None = None
 
-    def among(self, rows: Integers) -> tuple[list[Floats], Floats]:
-        """Each field's kernel, and each text's familiarity."""
+    def among(self, rows: Integers) -> tuple[list[Floats], list[Floats]]:
+        """The kernels, and the familiarity of each row's text and then of any pictures."""
         if self._last is None or not np.array_equal(self._last[0], rows):
-            likeness = [each.take(rows, axis=1) for each in self._likeness]
-            self._last = rows, list(map(kernel, likeness)), familiarity(self.encoded.overall(likeness))
+            encoded, likeness = self.encoded, [each.take(rows, axis=1) for each in self._likeness]
+            kinds = [encoded.of_text, encoded.of_pictures] if encoded.features.pictures else [encoded.of_text]
+            self._last = rows, list(map(kernel, likeness)), [familiarity(kind(likeness)) for kind in kinds]
         return self._last[1:]
+
+
+def zero_shot_log_odds(features: Features, texts: Texts, question: Question) -> Doubles:
+    """Of shape (texts, outcomes). For a model of pictures they are about those, and even for a row that has none."""
+    if not features.pictures:
+        return pooled_log_odds(features.entailment_model, texts, question)
+    captions = captions_of(Reading("", question))
+    by_row = (match(captions, pictures[:, 0]).log_odds for pictures in texts.pictures)
+    return np.array([each.sum(axis=0) / max(1, len(each)) for each in by_row])
 
 
 def predict(question: Question, recipe: Recipe, weights: Weights, neighbours: Neighbours) -> Prediction:
@@ -121,8 +138,9 @@ def predict(question: Question, recipe: Recipe, weights: Weights, neighbours: Ne
                 estimates[row] += values[part] @ weights.gram_weights[columns[part]]
     scores = np.stack(terms(estimates), axis=-1) @ weights.slopes + weights.bias
     if recipe.zero_shot_weight:
-        scores += recipe.zero_shot_weight * pooled_log_odds(entailment, texts, question)
-    trust = np.clip(1 + (known[:, None].astype(np.float64) - recipe.familiar) / FADE, 0, 1)
+        scores += recipe.zero_shot_weight * zero_shot_log_odds(encoded.features, texts, question)
+    margins = np.array(known, np.float64).T - [recipe.familiar, *weights.familiar_picture]
+    trust = np.clip(1 + margins.min(axis=1, keepdims=True) / FADE, 0, 1)
     return Prediction(trust * softmax(scores) + (1 - trust) / scores.shape[1], trust[:, 0] <= LEAST_TRUST)
 
 

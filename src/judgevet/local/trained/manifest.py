@@ -12,7 +12,7 @@ from judgevet.documents import fingerprint, load_json
 from judgevet.errors import ConfigurationError, located
 from judgevet.files import read_text
 from judgevet.identity import TRAINED_PREFIX
-from judgevet.local.engine.models import BUILT_IN, MINILM, Pretrained
+from judgevet.local.engine.models import BUILT_IN, MINILM, SIGLIP, Pretrained
 
 FORMAT = 2
 MANIFEST_FILE = "model.json"
@@ -37,6 +37,17 @@ class Field(Struct, frozen=True):
     prose: bool = True
 
 
+_Sharpness = Annotated[float, Meta(gt=0, le=1000)]
+
+
+class Pictures(Struct, frozen=True):
+    """The image model gives three views of a picture. They are `required` if every training row had a picture."""
+
+    sharpness: tuple[_Sharpness, _Sharpness, _Sharpness]
+    required: bool
+    encoder: Pretrained = SIGLIP
+
+
 class Features(Struct, frozen=True):
     """How a model sees a state. The defaults are how every model of format 1 does.
 
@@ -45,8 +56,18 @@ class Features(Struct, frozen=True):
 
     encoder: Pretrained = MINILM
     entailment: Literal["base", "multilingual"] = "base"
-    sharpness: Annotated[float, Meta(gt=0, le=1000)] = 1.0
-    fields: Annotated[tuple[Field, ...], Meta(min_length=1, max_length=MOST_FIELDS)] = (Field(),)
+    sharpness: _Sharpness = 1.0
+    fields: Annotated[tuple[Field, ...], Meta(max_length=MOST_FIELDS)] = (Field(),)
+    pictures: Pictures | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.fields or self.pictures):
+            raise ValueError("a model sees text or pictures")
+
+    @property
+    def sharpness_by_part(self) -> tuple[float, ...]:
+        """Of each field, and then of each view of the pictures."""
+        return (self.sharpness,) * len(self.fields) + (self.pictures.sharpness if self.pictures else ())
 
     @property
     def entailment_model(self) -> Pretrained:

@@ -16,6 +16,7 @@ from judgevet.local.trained.grams import gram_keys
 from judgevet.local.trained.heads import Weights
 from judgevet.local.trained.manifest import MANIFEST_FILE, Features, Manifest, Recipe, damaged
 from judgevet.local.trained.seen import SeenStates
+from judgevet.media import ImageAttachment
 from judgevet.outputs import FileKind, replacing
 from judgevet.state import State
 
@@ -38,28 +39,29 @@ class Trained:
             }
             if manifest.judgevet_model == 1:
                 arrays |= _from_format_1(arrays)
-            self.vectors = np.hsplit(arrays["vectors"], len(manifest.features.fields))
+            self.vectors = [arrays[f"{part}.vectors"] for part in range(len(manifest.features.sharpness_by_part))]
             self.weights = {
                 name: Weights(**{field.name: arrays[f"{name}.{field.name}"] for field in fields(Weights)})
                 for name, recipe in manifest.questions.items()
                 if recipe.method != "zero-shot"
             }
             self._seen = SeenStates(arrays)
-        except (OSError, SafetensorError, KeyError, ValueError):
+        except (OSError, SafetensorError, KeyError):
             raise damaged(manifest.arrays_file) from None
         self.recipes, self.window_words, self.features = manifest.questions, manifest.window_words, manifest.features
 
-    def has_seen(self, state: State) -> bool:
-        return state in self._seen
+    def has_seen(self, state: State, images: Sequence[ImageAttachment] = ()) -> bool:
+        return any(self._seen.has_picture(image.data) for image in images) if images else state in self._seen
 
 
 def _from_format_1(arrays: Mapping[str, Any]) -> dict[str, Any]:
-    """It has one field, and gives a token 16 bits."""
-    migrated = {}
+    """It has one field and no pictures, and gives a token 16 bits."""
+    migrated = {"0.vectors": arrays["vectors"]}
     for name, keys in arrays.items():
         if name.endswith(".grams"):
             migrated[name] = gram_keys(0, keys >> 16, keys & 0xFFFF)
-            migrated[f"{name.removesuffix('.grams')}.field_weights"] = np.ones(1, np.float32)
+            migrated[name.removesuffix("grams") + "field_weights"] = np.ones(1, np.float32)
+            migrated[name.removesuffix("grams") + "familiar_picture"] = np.empty(0, np.float32)
     return migrated
 
 
@@ -72,7 +74,7 @@ def save(
     seen: Mapping[str, Any],
     window_words: int,
 ) -> Manifest:
-    arrays = {"vectors": np.hstack(vectors), **seen}
+    arrays = {**seen, **{f"{part}.vectors": each for part, each in enumerate(vectors)}}
     arrays |= {f"{name}.{field}": array for name, each in weights.items() for field, array in vars(each).items()}
     data = safetensors.save(
         {

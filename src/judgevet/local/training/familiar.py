@@ -1,13 +1,13 @@
 """How unlike its examples a text may be before a model cannot tell."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from judgevet.local.embedding import Embedder
 from judgevet.local.engine.runtime import Floats
 from judgevet.local.prose import prose
-from judgevet.local.texts import Texts
+from judgevet.local.texts import Integers, Texts
 from judgevet.local.trained.encoded import Encoded
 from judgevet.local.trained.heads import FADE, LEAST_TRUST, familiarity
 from judgevet.local.trained.manifest import Features
@@ -22,6 +22,7 @@ _FADING_SHARE, _UNFAMILIAR_SHARE = 0.1, 0.025
 _LEAST_SHARE, _LEAST_ROWS = 0.005, 5
 _CLEAR_OF_STRANGERS = 0.02
 _SURELY_FAMILIAR = 0.65
+_PICTURE_LEEWAY = 0.5
 
 
 def encoded_strangers(features: Features, embedder: Embedder) -> Encoded:
@@ -30,16 +31,34 @@ def encoded_strangers(features: Features, embedder: Embedder) -> Encoded:
     return Encoded(features, Texts(list(map(prose, states)), states), embedder)
 
 
-def familiar_from(lesson: Lesson, encoded: Encoded, examples: Sequence[Floats], strangers: Encoded) -> float:
-    """The likeness below which answers start to fade."""
-    known = []
-    for part in np.array_split(np.arange(min(lesson.labelled, SEARCH_ROWS)), 8):
-        likeness = encoded.overall(encoded.likeness(examples, lesson.rows[part]), lesson.rows[part])
-        likeness[lesson.families[part, None] == lesson.families] = -1
-        known.append(familiarity(likeness))
+def familiar_text(lesson: Lesson, encoded: Encoded, examples: Sequence[Floats], strangers: Encoded | None) -> float:
+    """The likeness below which answers start to fade. A model with no text has no strangers."""
+    if strangers is None:
+        return 0.0
     least_share = min(_UNFAMILIAR_SHARE, max(_LEAST_SHARE, _LEAST_ROWS / lesson.labelled))
     shares = [least_share, _UNFAMILIAR_SHARE, _FADING_SHARE]
-    lowest, highest, fading = np.quantile(np.concatenate(known), shares).tolist()
-    nearest_stranger = float(familiarity(strangers.overall(strangers.likeness(examples))).max())
+    lowest, highest, fading = np.quantile(_own(lesson, encoded, examples, encoded.of_text), shares).tolist()
+    nearest_stranger = float(familiarity(strangers.of_text(strangers.likeness(examples))).max())
     unfamiliar = min(highest, max(lowest, nearest_stranger + _CLEAR_OF_STRANGERS))
     return float(max(-1.0, min(fading, unfamiliar + FADE * (1 - LEAST_TRUST), _SURELY_FAMILIAR)))
+
+
+def familiar_picture(lesson: Lesson, encoded: Encoded, examples: Sequence[Floats]) -> list[float]:
+    """Pictures of other things lie far from all the examples, so the limit can lie beyond nearly all of those."""
+    if not encoded.features.pictures:
+        return []
+    own = _own(lesson, encoded, examples, encoded.of_pictures)
+    low, usual = np.quantile(own[own < 1] if (own < 1).any() else own, [_UNFAMILIAR_SHARE, 0.5]).tolist()
+    return [low - _PICTURE_LEEWAY * (usual - low)]
+
+
+def _own(
+    lesson: Lesson, encoded: Encoded, examples: Sequence[Floats], kind: Callable[[list[Floats], Integers], Floats]
+) -> Floats:
+    """Each example's familiarity among those of other families."""
+    known = []
+    for part in np.array_split(np.arange(min(lesson.labelled, SEARCH_ROWS)), 8):
+        likeness = kind(encoded.likeness(examples, lesson.rows[part]), lesson.rows[part])
+        likeness[lesson.families[part, None] == lesson.families] = -1
+        known.append(familiarity(likeness))
+    return np.concatenate(known)

@@ -10,16 +10,17 @@ from msgspec.structs import replace
 
 from judgevet.local.embedding import Embedder, unit
 from judgevet.local.engine.models import MINILM, Pretrained
-from judgevet.local.trained.encoded import Encoded, field_texts
-from judgevet.local.trained.manifest import Features, Field
+from judgevet.local.engine.runtime import Floats
+from judgevet.local.trained.encoded import Encoded, field_texts, picture_views
+from judgevet.local.trained.manifest import Features, Field, Pictures
 from judgevet.local.training.fields import fields_for
 from judgevet.local.training.lessons import Lessons
-from judgevet.local.training.ridge import Setting
 from judgevet.local.training.search import SEARCH_ROWS, Search
 from judgevet.local.training.strangers import STRANGERS
 from judgevet.local.zero_shot.formulas import Doubles
 
 _MINILM_DISTANCE = 0.72  # between two strangers, on average
+_PICTURE_DISTANCE = 0.25
 # With fewer texts than this that go on past a window, nothing shows whether the rest matters, so all is read.
 _LONG_TEXTS = 50
 _MOST_WINDOWS = 16
@@ -32,10 +33,13 @@ class FeatureChoice:
         self._texts, self._lessons = lessons.sample(SEARCH_ROWS)
         self._embedder = embedder
         self._measured: dict[Features, Doubles] = {}
-        self._fields = fields_for(lessons.texts.states[: lessons.first_wording])
+        self._fields = fields_for(lessons.texts.states[: lessons.first_wording]) if any(lessons.texts.texts) else ()
+        self._pictures = _pictures_for(lessons.texts.pictures)
 
     def best(self, encoders: Sequence[Pretrained], *, other_languages: bool) -> Features:
         """The first of the encoders is kept unless another is clearly better."""
+        if not self._fields:
+            return Features(fields=(), pictures=self._pictures)
         features, *others = (self._first_windows(each, other_languages) for each in encoders)
         if not self._lessons:
             return features
@@ -54,7 +58,9 @@ class FeatureChoice:
             for field, lengths in zip(self._fields, self._lengths(model), strict=True)
         )
         multilingual = other_languages or set(model.languages) != {"en"}
-        return Features(model, "multilingual" if multilingual else "base", self._sharpness(model), fields)
+        return Features(
+            model, "multilingual" if multilingual else "base", self._sharpness(model), fields, self._pictures
+        )
 
     def _with_enough_windows(self, features: Features, position: int, lengths: np.ndarray) -> Features:
         """Twice as many are read for as long as that helps, or until too few texts are longer to tell."""
@@ -88,10 +94,21 @@ class FeatureChoice:
     def _errors(self, features: Features) -> Doubles:
         if features not in self._measured:
             encoded = Encoded(features, self._texts, self._embedder(features.encoder))
-            setting = Setting.even(len(features.fields), words=1.0, penalty=0.5)
             searches = (Search(each.examples(encoded, each.vocabulary(encoded))) for each in self._lessons)
-            self._measured[features] = np.concatenate([search.errors(setting) for search in searches])
+            self._measured[features] = np.concatenate(
+                [each.errors(each.examples.even_setting(1.0, 0.5)) for each in searches]
+            )
         return self._measured[features]
+
+
+def _pictures_for(by_row: Sequence[Floats]) -> Pictures | None:
+    """Photos of one part on one rig are all much alike, so distances are scaled by those among the examples."""
+    with_some = [each for each in by_row if len(each)]
+    if not with_some:
+        return None
+    distances = (1 - float(np.square(view.mean(axis=0)).sum()) for view in picture_views(with_some))
+    meaning, early, late = (round(_PICTURE_DISTANCE / max(distance, 0.001), 1) for distance in distances)
+    return Pictures((meaning, early, late), required=len(with_some) == len(by_row))
 
 
 def _with_field(features: Features, position: int, **changes: object) -> Features:

@@ -4,22 +4,24 @@ Embeddings and word n-grams are always tried. The entailment model is some twent
 method that needs it must do clearly better, unless training did not even beat its zero-shot answer.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from judgevet.errors import ProviderRequestError
 from judgevet.local.embedding import unit
 from judgevet.local.engine.runtime import Floats
+from judgevet.local.images.captions import captions_of
 from judgevet.local.texts import Integers
 from judgevet.local.trained.encoded import Encoded
-from judgevet.local.trained.heads import Weights, readings, terms
+from judgevet.local.trained.heads import Weights, readings, terms, zero_shot_log_odds
 from judgevet.local.trained.manifest import Method, Recipe
-from judgevet.local.training.familiar import familiar_from
+from judgevet.local.training.familiar import familiar_picture, familiar_text
 from judgevet.local.training.lessons import Lesson
 from judgevet.local.training.ridge import Calibration, Examples, Setting, accuracy, brier, calibrate, solve
 from judgevet.local.training.search import Search
 from judgevet.local.zero_shot.formulas import Doubles
-from judgevet.local.zero_shot.model import pooled_log_odds
 from judgevet.local.zero_shot.options import SHORTLIST, is_taxonomy
 from judgevet.local.zero_shot.reading import Reading
 from judgevet.local.zero_shot.scores import softmax
@@ -63,7 +65,7 @@ class _Trial:
 
 
 class Fitting:
-    def __init__(self, lesson: Lesson, encoded: Encoded, strangers: Encoded) -> None:
+    def __init__(self, lesson: Lesson, encoded: Encoded, strangers: Encoded | None) -> None:
         self._lesson, self._encoded, self._strangers = lesson, encoded, strangers
         self._texts, self._entailment = encoded.texts.pick(lesson.rows), encoded.features.entailment_model
         self._reading = Reading("", lesson.question)
@@ -72,10 +74,10 @@ class Fitting:
         lesson = self._lesson
         untrained = Fit(Recipe(question_fingerprint(lesson.question), "zero-shot"))
         quick = self._quick() if lesson.can_be_learnt else None
-        sample = self._sample()
-        if fast or not sample.size or (lesson.labelled >= _PLENTY and len(sample) < _PLENTY / 2):
+        sample = self._sample(fast)
+        zero_shot = self._zero_shot(sample)
+        if zero_shot is None:
             return untrained if quick is None else self._fitted(quick)
-        zero_shot = pooled_log_odds(self._entailment, self._texts.pick(sample), lesson.question)
         best = None if quick is None else self._choose(quick, sample, zero_shot)
         fit = replace(untrained, shares=softmax(zero_shot)) if best is None else self._fitted(best)
         measured = accuracy(softmax(zero_shot), lesson.outcomes[sample])
@@ -86,25 +88,39 @@ class Fitting:
         examples = self._lesson.examples(self._encoded, self._vocabulary)
         return self._try(examples, Search(examples).best())
 
-    def _sample(self) -> Integers:
+    def _sample(self, fast: bool) -> Integers:
+        """The rows to try zero-shot answers on. For pictures that costs next to nothing."""
+        labelled = self._lesson.labelled
+        if self._encoded.features.pictures:
+            return np.arange(0 if captions_of(self._reading).cannot_tell else labelled)
         claims = min(len(self._reading.claims), SHORTLIST)
         fewest, most = _SAMPLE_ROWS
-        costs = [claims * (len(text) // 4 + 15) for text in self._texts.texts[: min(most, self._lesson.labelled)]]
-        return np.arange(min(len(costs), max(fewest, int((np.cumsum(costs) <= _SAMPLE_TOKENS).sum()))))
+        costs = [claims * (len(text) // 4 + 15) for text in self._texts.texts[: min(most, labelled)]]
+        size = min(len(costs), max(fewest, int((np.cumsum(costs) <= _SAMPLE_TOKENS).sum())))
+        return np.arange(0 if fast or (labelled >= _PLENTY and size < _PLENTY / 2) else size)
+
+    def _zero_shot(self, sample: Integers) -> Doubles | None:
+        """None too for a question that is past the zero-shot model's limits, which can still be learnt."""
+        if sample.size:
+            with suppress(ProviderRequestError):
+                return zero_shot_log_odds(self._encoded.features, self._texts.pick(sample), self._lesson.question)
+        return None
 
     def _choose(self, quick: _Trial, sample: Integers, zero_shot: Doubles) -> _Trial | None:
         """The best trained method, or None where the zero-shot answer is best."""
         truth = self._lesson.outcomes[sample]
-        margin = _CLEAR_GAIN + 1 / len(sample)
+        of_pictures = self._encoded.features.pictures is not None
+        margin = (0 if of_pictures else _CLEAR_GAIN) + 1 / len(sample)
         untrained = brier(softmax(zero_shot), truth)
-        # A question that the zero-shot model would refuse has to be learnt.
-        best = quick if quick.brier(sample) < untrained or self._reading.instructions.unusable else None
-        to_beat = min(quick.brier(sample), untrained) - margin
+        # A question that the zero-shot model would refuse has to be learnt. For pictures, a blend takes its place.
+        must_learn = of_pictures or self._reading.instructions.unusable
+        best = quick if quick.brier(sample) < untrained or must_learn else None
+        to_beat = (quick.brier(sample) if of_pictures else min(quick.brier(sample), untrained)) - margin
         if to_beat <= 0:
             return best
         blend = calibrate([*terms(quick.left_out[sample]), zero_shot], truth)
         trials = [replace(quick, method="blend", calibration=blend, rows=sample)]
-        if not is_taxonomy(self._lesson.question):
+        if not (of_pictures or is_taxonomy(self._lesson.question)):
             # Reading every example is slow, so it must first show promise with the sample alone to learn from.
             few = quick.examples.pick(sample)
             promise = min(self._try(few, quick.setting).brier(sample) - margin, quick.brier(sample) + margin)
@@ -132,7 +148,7 @@ class Fitting:
         recipe = Recipe(
             question_fingerprint(self._lesson.question),
             trial.method,
-            familiar=familiar_from(self._lesson, self._encoded, trial.examples.vectors, self._strangers),
+            familiar=familiar_text(self._lesson, self._encoded, trial.examples.vectors, self._strangers),
             zero_shot_weight=float(trial.calibration.weights[2:].sum()),
             claim=self._reading.main_claim if trial.method == "entailment" else None,
         )
@@ -144,6 +160,9 @@ class Fitting:
         by_field = zip(setting.words, trial.examples.grams, strict=True)
         return Weights(
             field_weights=np.array(setting.meanings, np.float32),
+            familiar_picture=np.array(
+                familiar_picture(self._lesson, self._encoded, trial.examples.vectors), np.float32
+            ),
             rows=self._lesson.rows,
             duals=trial.duals,
             prior=trial.examples.prior,

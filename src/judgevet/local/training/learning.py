@@ -10,8 +10,10 @@ import numpy as np
 from judgevet.datasets.rows import Row
 from judgevet.errors import InputError, ProviderRequestError
 from judgevet.local.embedding import Embedder
-from judgevet.local.engine.models import MINILM, MULTILINGUAL_MINILM, Pretrained
-from judgevet.local.engine.runtime import encoder
+from judgevet.local.engine.models import ENTAILMENT, MINILM, MULTILINGUAL_MINILM, Pretrained
+from judgevet.local.engine.runtime import Floats, encoder
+from judgevet.local.engine.tokens import offline_tokenizer
+from judgevet.local.engine.vision import picture_vectors
 from judgevet.local.prose import prose
 from judgevet.local.texts import checked_prose
 from judgevet.local.trained.encoded import Encoded
@@ -28,10 +30,12 @@ from judgevet.local.training.reports import QuestionReport
 from judgevet.local.training.split import Split
 from judgevet.local.zero_shot.premises import Tokenized
 from judgevet.local.zero_shot.reading import Reading
+from judgevet.photos import Photo
 from judgevet.questions import Questions
 
 # More rows than this that cannot be used point to a mistake, such as the wrong column.
 _MOST_LEFT_OUT = 0.1
+_PHOTOS_PER_STEP = 32
 
 
 class Learnt(NamedTuple):
@@ -45,7 +49,7 @@ class Learnt(NamedTuple):
 def require_askable(questions: Questions) -> None:
     """Any question may keep its zero-shot answer, so it has to be within that model's limits."""
     for name, question in questions.items():
-        Tokenized(Reading(name, question), encoder(MINILM).tokenize)
+        Tokenized(Reading(name, question), offline_tokenizer(ENTAILMENT))
 
 
 class Learning:
@@ -57,7 +61,8 @@ class Learning:
 
         self._progress = progress
         self._embedder = cache(lambda model: Embedder(model, encoding))
-        self._other_languages = has_other_languages([prose(row.state) for row in rows])
+        texts = [prose(row.state) for row in rows if row.state]
+        self._other_languages = bool(texts) and has_other_languages(texts)
         self._encoders = [chosen] if chosen else [MULTILINGUAL_MINILM, MINILM] if self._other_languages else [MINILM]
         for row in rows:
             self._check(row)
@@ -71,10 +76,12 @@ class Learning:
         return Split(self._rows, holdout, seed, self._translations() if self._other_languages else ())
 
     def learn(self, split: Split, questions: Questions, folder: Path, *, fast: bool) -> Learnt:
-        lessons = Lessons(split.trained, split.families, questions)
+        photos = list({photo.sha256: photo for row in split.trained for photo in row.item.photos}.values())
+        lessons = Lessons(split.trained, split.families, questions, self._picture_vectors(photos))
         features = FeatureChoice(lessons, self._embedder).best(self._encoders, other_languages=self._other_languages)
-        embedder = self._embedder(features.encoder)
-        encoded, strangers = Encoded(features, lessons.texts, embedder), encoded_strangers(features, embedder)
+        embedder = self._embedder(features.encoder) if features.fields else None
+        encoded = Encoded(features, lessons.texts, embedder)
+        strangers = None if embedder is None else encoded_strangers(features, embedder)
         fits, reports, doubts = {}, {}, {}
         for name, lesson in lessons.by_question.items():
             self._progress(f"Learning {name!r}")
@@ -84,20 +91,27 @@ class Learning:
             reports[name] = question_report(lesson, fit, doubts[name], unlabelled)
         recipes = {name: fit.recipe for name, fit in fits.items()}
         weights = {name: fit.weights for name, fit in fits.items() if fit.weights is not None}
-        seen = seen_arrays(split.sketches, split.boilerplate)
+        seen = seen_arrays(split.sketches, split.boilerplate, [photo.look for photo in photos])
         words = [len(lessons.texts.texts[place].split()) for place in lessons.places]
         window_words = max(SHORTEST_WINDOW, int(np.quantile(words, 0.95)))
         return Learnt(save(folder, features, recipes, weights, encoded.vectors, seen, window_words), reports, doubts)
 
+    def _picture_vectors(self, photos: list[Photo]) -> dict[str, Floats]:
+        vectors: list[Floats] = []
+        for at in range(0, len(photos), _PHOTOS_PER_STEP):
+            self._progress(f"Encoding: {at:,} of {len(photos):,} images")
+            vectors += list(picture_vectors(photos[at : at + _PHOTOS_PER_STEP], Photo.read))
+        return {photo.sha256: each for photo, each in zip(photos, vectors, strict=True)}
+
     def _check(self, row: Row) -> None:
         try:
-            for model in self._encoders:
+            for model in self._encoders if prose(row.state).strip() else ():
                 checked_prose(row.state, encoder(model).tokenize)
         except ProviderRequestError as error:
             row.fail(error)
 
     def _translations(self) -> Iterator[tuple[str, str]]:
-        by_text = {prose(row.state): row.item.fingerprint for row in self._rows}
+        by_text = {prose(row.state): row.item.fingerprint for row in self._rows if not row.item.photos}
         fingerprints = list(by_text.values())
         for one, other in translations(list(by_text), self._embedder(self._encoders[0])):
             yield fingerprints[one], fingerprints[other]

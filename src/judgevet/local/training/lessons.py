@@ -1,6 +1,6 @@
 """The training rows as distinct texts, and what each question has to learn from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from judgevet.datasets.labels import Label
 from judgevet.datasets.rows import Row
 from judgevet.local.engine.runtime import Floats
 from judgevet.local.prose import prose
-from judgevet.local.texts import Integers, Texts
+from judgevet.local.texts import NO_PICTURES, Integers, Texts
 from judgevet.local.trained.encoded import Encoded
 from judgevet.local.training.ridge import Examples
 from judgevet.local.zero_shot.options import option_texts
@@ -47,6 +47,8 @@ class Lesson:
         return Lesson(self.question, rows, self.outcomes[kept], self.families[kept], int(kept[: self.labelled].sum()))
 
     def vocabulary(self, encoded: Encoded) -> tuple[Integers, Floats]:
+        if not encoded.grams:
+            return np.empty(0, np.int64), np.empty(0, np.float32)
         keys, rarity = zip(*(grams.vocabulary(self.rows, _VOCABULARY) for grams in encoded.grams), strict=True)
         return np.concatenate(keys), np.concatenate(rarity)
 
@@ -60,23 +62,31 @@ class Lesson:
             self.families,
             np.arange(len(self.rows)) < self.labelled,
             len(self.labels),
-            encoded.features.sharpness,
+            encoded.features.sharpness_by_part,
         )
 
 
 class Lessons:
-    """`places` says which of the `texts` each row is. Those from `first_wording` on are labels in words."""
+    """`places` says which of the `texts` each row is. Those from `first_wording` on are labels in words.
 
-    def __init__(self, rows: Sequence[Row], families: Sequence[str], questions: Questions) -> None:
+    `pictures` has the image model's vectors, by the checksum of a photo.
+    """
+
+    def __init__(
+        self, rows: Sequence[Row], families: Sequence[str], questions: Questions, pictures: Mapping[str, Floats]
+    ) -> None:
         # A label's own wording counts as one example of it, so that a label with no other can still be chosen.
-        wordings = {name: [] if isinstance(each, Noul) else option_texts(each) for name, each in questions.items()}
-        written = [prose(row.state) for row in rows]
-        sources: dict[str, State] = {text: row.state for text, row in zip(written, rows, strict=True)}
+        wordings = {
+            name: [] if pictures or isinstance(each, Noul) else option_texts(each) for name, each in questions.items()
+        }
+        keys = [(prose(row.state).strip(), *(photo.sha256 for photo in row.item.photos)) for row in rows]
+        sources: dict[tuple[str, ...], State] = {key: row.state for key, row in zip(keys, rows, strict=True)}
         self.first_wording = len(sources)
-        sources |= {text: text for each in wordings.values() for text in each}
-        self.texts = Texts(list(sources), list(sources.values()))
-        place = {text: index for index, text in enumerate(sources)}
-        self.places = [place[text] for text in written]
+        sources |= {(text,): text for each in wordings.values() for text in each}
+        by_text = [np.array([pictures[each] for each in key[1:]]) if key[1:] else NO_PICTURES for key in sources]
+        self.texts = Texts([key[0] for key in sources], list(sources.values()), by_text)
+        place = {key: index for index, key in enumerate(sources)}
+        self.places = [place[key] for key in keys]
         family_of = np.arange(len(sources))  # a family goes by the place of its first text
         first_places: dict[str, int] = {}
         for at, family in zip(self.places, families, strict=True):
@@ -89,7 +99,7 @@ class Lessons:
                 for at, row in zip(self.places, rows, strict=True)
                 if row.expected and name in row.expected
             )
-            named = dict.fromkeys((place[text], index) for index, text in enumerate(wordings[name]))
+            named = dict.fromkeys((place[(text,)], index) for index, text in enumerate(wordings[name]))
             at_texts, outcomes = np.array([*(given | named)], np.int64).reshape(-1, 2).T
             self.by_question[name] = Lesson(question, at_texts, outcomes, family_of[at_texts], len(given))
 

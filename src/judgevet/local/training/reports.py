@@ -68,7 +68,8 @@ class TrainingReport(Struct, frozen=True):
     unlabelled: int
     left_out: list[str]
     near_copies: int
-    encoder: str
+    encoder: str | None
+    image_encoder: str | None
     fields: list[Field]
     holdout_records: str | None
     earlier_model: str | None

@@ -24,7 +24,7 @@ _ROWS_PER_BLOCK = 1024
 
 @dataclass(frozen=True)
 class Examples:
-    """`vectors` and `grams` are by field. `labelled` is false for the rows that only hold a label's own wording.
+    """`vectors` and `grams` are as in `Encoded`. `labelled` is false for rows that only hold a label's own wording.
 
     Near copies share a family.
     """
@@ -35,12 +35,15 @@ class Examples:
     families: Integers
     labelled: NDArray[np.bool_]
     outcome_count: int
-    sharpness: float = 1.0
+    sharpness: tuple[float, ...] = (1.0,)
     readings: Floats | None = None
 
     @property
     def prior(self) -> Floats:
         return (np.bincount(self.outcomes, minlength=self.outcome_count) / len(self.outcomes)).astype(np.float32)
+
+    def even_setting(self, words: float, penalty: float) -> "Setting":
+        return Setting((1.0,) * len(self.vectors), (words,) * len(self.grams), penalty)
 
     def pick(self, rows: Integers) -> "Examples":
         return replace(
@@ -55,8 +58,8 @@ class Examples:
 
     def kernels(self, rows: slice, columns: slice) -> Iterator[Floats]:
         """In the order that a setting mixes them."""
-        for vectors in self.vectors:
-            yield kernel(likeness(vectors[rows], vectors[columns], self.sharpness))
+        for vectors, sharpness in zip(self.vectors, self.sharpness, strict=True):
+            yield kernel(likeness(vectors[rows], vectors[columns], sharpness))
         for grams in self.grams:
             yield (grams[rows] @ grams[columns].T).toarray()
         if self.readings is not None:
@@ -70,10 +73,6 @@ class Setting:
     meanings: tuple[float, ...]
     words: tuple[float, ...]
     penalty: float
-
-    @classmethod
-    def even(cls, fields: int, words: float, penalty: float) -> "Setting":
-        return cls((1.0,) * fields, (words,) * fields, penalty)
 
     def mix(self, kernels: Iterable[Floats]) -> Floats:
         """Any kernel of readings has the weight 1."""

@@ -85,7 +85,8 @@ def train(
         unlabelled=len(every_row) - len(labelled),
         left_out=[str(row.error) for row in learning.left_out],
         near_copies=split.near_copies,
-        encoder=manifest.features.encoder.source,
+        encoder=manifest.features.encoder.source if manifest.features.fields else None,
+        image_encoder=pictures.encoder.source if (pictures := manifest.features.pictures) else None,
         fields=list(manifest.features.fields),
         holdout_records=os.path.join(output, HOLDOUT_FILE) if held_out else None,
         earlier_model=None if earlier is None else os.path.join(output, earlier),
@@ -116,7 +117,7 @@ def _read(rows: AnyRows, questions: Questions, *, keep_unlabelled: bool) -> list
     found: list[Row | None] = []
     labelled = 0
     for row in checked_rows(rows, questions):
-        if row.error is not None:
+        if row.error is not None and not row.images:
             raise InputError(row.error, kind=row.kind)
         labelled += _is_labelled(row, questions)
         found.append(row if keep_unlabelled or _is_labelled(row, questions) else None)

@@ -20,14 +20,14 @@ class Search:
 
     def __init__(self, examples: Examples) -> None:
         first = (np.arange(len(examples.labelled)) < SEARCH_ROWS) | ~examples.labelled
-        self._examples = examples.pick(np.flatnonzero(first))
-        self._kernels = list(self._examples.kernels(slice(None), slice(None)))
+        self.examples = examples.pick(np.flatnonzero(first))
+        self._kernels = list(self.examples.kernels(slice(None), slice(None)))
         self._errors: dict[Setting, Doubles] = {}
 
     def errors(self, setting: Setting) -> Doubles:
         """The squared error of each labelled example."""
         if setting not in self._errors:
-            examples = self._examples
+            examples = self.examples
             _, left_out = solve_one(examples, setting.mix(self._kernels), setting.penalty, examples.prior)
             outcomes = examples.outcomes[examples.labelled]
             shares = calibrate(terms(left_out[examples.labelled]), outcomes).shares
@@ -42,9 +42,9 @@ class Search:
 
     def best(self) -> Setting:
         """All fields start level. Then one weight at a time moves up or down, if that helps."""
-        fields = len(self._examples.vectors)
-        best = self.best_of(Setting.even(fields, *each) for each in product(_WORD_WEIGHTS, _PENALTIES))
-        for _, position in product(range(_ROUNDS if fields > 1 else 0), range(2 * fields + 1)):
+        best = self.best_of(self.examples.even_setting(*each) for each in product(_WORD_WEIGHTS, _PENALTIES))
+        rounds = _ROUNDS if len(best.meanings) > 1 else 0
+        for _, position in product(range(rounds), range(len(best.meanings) + len(best.words) + 1)):
             moved = self.best_of(_scaled(best, position, factor) for factor in (_STEP, 1 / _STEP))
             if self.brier(moved) < self.brier(best) - _LEAST_GAIN:
                 best = moved

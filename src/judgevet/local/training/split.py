@@ -1,10 +1,11 @@
 """Which labelled rows are trained on, and which are held out. Near copies and translations stay on one side."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 from judgevet.datasets.rows import Row
 from judgevet.documents import lot
-from judgevet.near_copies import boilerplate_of, families_of, sketches_of
+from judgevet.near_copies import boilerplate_of, families_of, picture_copies, sketches_of
 
 
 class Split:
@@ -19,7 +20,7 @@ class Split:
         items = [row.item for row in rows]
         self.boilerplate = boilerplate_of(items, len(items))
         sketches = sketches_of(items, self.boilerplate)
-        self.copies = families_of(sketches, kin)
+        self.copies = families_of(sketches, chain(kin, picture_copies(items, sketches)))
         family_by_row = [self.copies.get(item.fingerprint, item.fingerprint) for item in items]
         lots = {family: lot(seed, family) for family in family_by_row}
         aside = set(sorted(lots, key=lots.__getitem__)[: min(round(holdout * len(lots)), len(lots) - 1)])

@@ -103,10 +103,17 @@ def _weighed(wordings: list[str]) -> Formula:
         stem = _stem(wanted[0].rstrip("."), contrast[1])
         other = f"{stem} {contrast[1]}." if stem else as_claim(contrast[1], ABOUT)
         return combine("except", _weighed(wanted), _as_reply(other))
-    for absence, presence in _ABSENCES:
-        if match := absence.fullmatch(wordings[0]):
-            return combine("not", _present([as_sentence(match.expand(presence))]))
+    if (presence := as_presence(wordings[0])) is not None:
+        return combine("not", _present([presence]))
     return _present(wordings)
+
+
+def as_presence(statement: str) -> str | None:
+    """The opposite of a statement that something is absent. None for any other statement."""
+    for absence, presence in _ABSENCES:
+        if match := absence.fullmatch(statement):
+            return as_sentence(match.expand(presence))
+    return None
 
 
 def _present(wordings: list[str]) -> Formula:

@@ -40,6 +40,7 @@ def gate(
     questions_file: OptionalQuestionsFile = None,
     policy: OptionalPolicyFile = None,
     evidence_file: Annotated[str | None, Option("A JSON manifest of images.", "FILE")] = None,
+    image: Annotated[list[str] | None, Option("A picture that every question sees.", "FILE")] = None,
     dry_run: Annotated[bool, Option("Check everything and show the request only.")] = False,
     json_output: JsonFlag = False,
     version: Annotated[bool, Option("Print the version.")] = False,
@@ -62,11 +63,14 @@ def gate(
         return 0
     if questions is not None and "{" not in questions:
         _explain_questions(state, competing=questions_file is not None)
-    _require_one("STATE", state, "--state-file", state_file, optional=dry_run)
+    _require_one("STATE", state, "--state-file", state_file, optional=dry_run or bool(image or evidence_file))
+    _require_one("--image", image, "--evidence-file", evidence_file, optional=True)
     _require_one("QUESTIONS", questions, "--questions-file", questions_file)
     if state == STDIN:
         raise UsageError("to read the state from stdin, give --state-file -")
-    check_paths([state_file, questions_file, policy, evidence_file], [provider.cache, provider.audit_log])
+    check_paths(
+        [state_file, questions_file, policy, evidence_file, *(image or ())], [provider.cache, provider.audit_log]
+    )
 
     if questions_file is not None:
         asked = read_questions(questions_file)
@@ -82,6 +86,13 @@ def gate(
         with located("STATE"):
             content = parse_state(require_content(state), state_format)
     evidence = None if evidence_file is None else _read_evidence(evidence_file, checked)
+    if image:
+        from judgevet.photos import as_evidence, read_photos
+
+        evidence = as_evidence(read_photos(image), asked)
+    if content is None and evidence is not None and not dry_run:
+        content = ""
+        Item(content, evidence).require_content()
 
     provider.check_fits(checked)
     if dry_run or content is None:
@@ -113,7 +124,7 @@ def _explain_questions(state: str | None, *, competing: bool) -> NoReturn:
     raise (UsageError if competing else InputError)(f"the second argument is not the questions{hint}")
 
 
-def _require_one(argument: str, text: str | None, option: str, path: str | None, *, optional: bool = False) -> None:
+def _require_one(argument: str, text: object, option: str, path: str | None, *, optional: bool = False) -> None:
     if text is not None and path is not None:
         raise UsageError(f"give {argument} or {option}, not both")
     if text is None and path is None and not optional:

@@ -26,6 +26,7 @@ PolicyFile = Annotated[str, _POLICY]
 OptionalPolicyFile = Annotated[str | None, _POLICY]
 JsonFlag = Annotated[bool, Option("Print JSON; an error is one JSON line on stderr.", flag="--json")]
 
+FOLDER = "folder"
 _BESIDE_RECORDS = (META_SUFFIX, SPARE_SUFFIX)
 _TABLE = "Reading the input"
 Encoding = Annotated[str | None, Option("For input that is not UTF-8 and has no byte order mark.", "NAME", _TABLE)]
@@ -64,7 +65,16 @@ class TableOptions:
     state_column: Annotated[
         list[str] | None, Option("Default: state or text. Several make an object.", "COLUMN", _TABLE)
     ] = None
-    label: Annotated[list[str] | None, Option("The column of a question's labels.", "QUESTION=COLUMN", _TABLE)] = None
+    label: Annotated[
+        list[str] | None,
+        Option(
+            "The column of a question's labels. QUESTION=folder takes sub-folders' names.", "QUESTION=COLUMN", _TABLE
+        ),
+    ] = None
+    image_column: Annotated[list[str] | None, Option("A column of pictures' paths.", "COLUMN", _TABLE)] = None
+    image_folder: Annotated[
+        str | None, Option("Where those paths start. Default: beside the input.", "DIR", _TABLE)
+    ] = None
     sheet: Annotated[str | None, Option("A workbook's sheet.", "NAME", _TABLE)] = None
     files: Annotated[bool, Option("Each input file is one state. Implied by a folder.", group=_TABLE)] = False
     encoding: Encoding = None
@@ -82,17 +92,21 @@ class TableOptions:
     def _read(self, inputs: Sequence[str], questions: Questions, outputs: Sequence[str]) -> "Iterator[Row]":
         from judgevet.batch import read_files, read_rows
 
+        labels = self._labels(questions)
         if not self.wants_files(inputs):
             return read_rows(
                 *inputs,
                 id_column=self.id_column,
                 state_columns=self.state_column or (),
-                labels=self._labels(questions),
+                labels=labels,
+                image_columns=self.image_column or (),
+                image_folder=self.image_folder,
                 encoding=self.encoding,
                 sheet=self.sheet,
                 state_format=self.state_format,
             )
-        if self.id_column or self.state_column or self.label or self.sheet:
+        for_tables = self.id_column or self.state_column or self.image_column or self.image_folder or self.sheet
+        if for_tables or list(labels.values()) not in ([], [FOLDER]):
             raise UsageError("column options are for tables; with --files or a folder, each file is one state")
         own = {os.path.realpath(output) + suffix for output in outputs for suffix in ("", *_BESIDE_RECORDS)}
         return read_files(
@@ -100,6 +114,7 @@ class TableOptions:
             encoding=self.encoding,
             state_format=self.state_format,
             skip=lambda path: os.path.realpath(path) in own,
+            label=next(iter(labels), None),
         )
 
     def _labels(self, questions: Questions) -> dict[str, str]:

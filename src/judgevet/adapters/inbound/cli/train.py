@@ -1,22 +1,32 @@
 """`judgevet train`: learn the questions from labelled rows."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from msgspec.structs import asdict
 
 from judgevet.adapters.inbound.cli.display import status_line
 from judgevet.adapters.inbound.cli.exits import emit, emit_json
-from judgevet.adapters.inbound.cli.inputs import JsonFlag, QuestionsFile, TableOptions, check_paths, read_questions
+from judgevet.adapters.inbound.cli.inputs import (
+    FOLDER,
+    JsonFlag,
+    QuestionsFile,
+    TableOptions,
+    check_paths,
+    read_questions,
+)
 from judgevet.adapters.inbound.cli.options import Argument, Option
 from judgevet.adapters.inbound.cli.training_report import describe
 from judgevet.documents import printable
+from judgevet.errors import UsageError
 from judgevet.local.training.run import train as train_model
 
 
 def train(
     *,
     inputs: Annotated[
-        list[str], Argument("Labelled rows: JSON Lines, CSV, TSV, Parquet, xlsx, or - for stdin.", "INPUT...")
+        list[str],
+        Argument("Labelled rows: a file as for batch, or a folder with a sub-folder for each label.", "INPUT..."),
     ],
     questions_file: QuestionsFile,
     output: Annotated[str, Option("The model's folder. A model in it moves to DIR/earlier.", "DIR")],
@@ -36,6 +46,10 @@ def train(
     """Train a local model on your own labels. Use it with --provider local --model DIR."""
     check_paths([*inputs, questions_file], [output, check_labels])
     questions = read_questions(questions_file)
+    if table_options.wants_files(inputs) and not table_options.label:
+        if len(questions) > 1:
+            raise UsageError(f"say which question the sub-folders' names answer, with --label QUESTION={FOLDER}")
+        table_options = replace(table_options, label=[f"{name}={FOLDER}" for name in questions])
     rows = table_options.rows(inputs, questions)
     with status_line() as progress:
         report = train_model(

@@ -37,7 +37,9 @@ def _rows_used(report: TrainingReport) -> Iterator[str]:
         yield f"Left out {len(report.left_out) - _SHOWN:,} more, which --json lists."
     if report.near_copies:
         yield f"{report.near_copies:,} states are near copies or translations of another, and stay on its side."
-    yield f"The encoder is {report.encoder}."
+    for kind, encoder in (("Text is", report.encoder), ("Images are", report.image_encoder)):
+        if encoder:
+            yield f"{kind} encoded by {encoder}."
     if len(report.fields) > 1:
         yield f"These fields are learnt from apart: {'; '.join(', '.join(field.keys) for field in report.fields)}."
     for field in report.fields:

@@ -10,6 +10,7 @@ _ON_THE_COMMAND_LINE = {
     "api_key": "--api-key-file or --api-key",
     "costs": "--cost-wrong-pass and --cost-wrong-fail",
     "evidence": "--evidence-file",
+    "image_columns": "--image-column",
     "labels": "--label",
     "questions": "--questions-file",
     "read_files": "--files",

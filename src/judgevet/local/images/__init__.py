@@ -1,0 +1,1 @@
+"""Zero-shot answers about pictures, by matching them to descriptions."""

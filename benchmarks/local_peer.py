@@ -7,6 +7,7 @@ from pathlib import Path
 
 ENTAILMENT = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
+PICTURES = "google/siglip2-base-patch16-224"
 
 
 def best_rate(run, texts, batch_sizes):
@@ -56,6 +57,25 @@ def trained(model, examples, labels, texts, batch_sizes):
     encoder = SentenceTransformer(model)
     head = LogisticRegression(C=10).fit(encoder.encode(examples), labels)
     return best_rate(lambda texts, size: head.predict_proba(encoder.encode(texts, batch_size=size)), texts, batch_sizes)
+
+
+def images(paths, labels, batch_sizes):
+    """The labels are encoded once, which the pipeline would do again for every image."""
+    import torch
+    from PIL import Image
+    from transformers import AutoModel, AutoProcessor
+
+    model, process = AutoModel.from_pretrained(PICTURES), AutoProcessor.from_pretrained(PICTURES)
+    tokens = process(text=labels, padding="max_length", max_length=64, return_tensors="pt")
+
+    def run(paths, size):
+        for at in range(0, len(paths), size):
+            pixels = process(images=[Image.open(path) for path in paths[at : at + size]], return_tensors="pt")
+            (model.get_image_features(**pixels).pooler_output @ captions.T).softmax(1)
+
+    with torch.inference_mode():
+        captions = model.get_text_features(**tokens).pooler_output
+        return best_rate(run, paths, batch_sizes)
 
 
 def label_quality(texts, labels):

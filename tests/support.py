@@ -15,6 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
+ALL_MODELS = bool(os.environ.get("JUDGEVET_TEST_ALL_MODELS"))
 QUESTIONS = {
     "clear": {"type": "noul", "instructions": "Is it clear?"},
     "risk": {"type": "choice", "instructions": "How risky?", "criteria": {"low": None, "high": "dangerous"}},

@@ -2,15 +2,18 @@ import json
 import subprocess
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 from distributed import Client
 
 from tests.support import (
     free_port,
+    image_bytes,
     is_listening,
     judgevet,
     noul_from_state,
     read_lines,
+    reply,
     running,
     wait_until,
     write_lines,
@@ -21,6 +24,8 @@ QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 def test_a_cluster_that_loses_a_worker_writes_the_same_records_and_resumes(service):
+    Path("a.png").write_bytes(image_bytes())
+    write_lines("pictures.jsonl", [{"images": ["a.png"]}])
     write_lines("in.jsonl", [{"state": f"ticket {number} 0.{number % 10}"} for number in range(300)])
     service.default = lambda request: time.sleep(0.05) or noul_from_state(request)
     port = free_port()
@@ -45,5 +50,10 @@ def test_a_cluster_that_loses_a_worker_writes_the_same_records_and_resumes(servi
         assert (run.returncode, ours, json.loads(output)["pass"]) == (3, [], 60)
         assert 300 <= len(service.requests) <= 316
         assert json.loads(judgevet(*on_cluster).stdout)["asked"] == 0
+        service.script = [reply()]
+        assert (
+            judgevet("batch", "pictures.jsonl", *BATCH[2:], "--output=p.jsonl", "--scheduler", address).returncode == 0
+        )
+        assert len(service.requests[-1].json["assets"]) == 1
     judgevet(*BATCH, "--output", "alone.jsonl")
     assert read_lines("cluster.jsonl") == read_lines("alone.jsonl")

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from tests.support import BIN, ROOT, serving, write
+from tests.support import ALL_MODELS, BIN, ROOT, serving, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 INSTALLING = re.compile(r'^(python3 -m venv .*)?pip install "\.\[[a-z,]+\]"( && )?', re.MULTILINE)
@@ -36,6 +36,8 @@ def hosted():
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh") or blocks(p, "python")], ids=lambda p: p.name)
 def test_examples_run(page, hosted, folder):
+    if page.name == "images.md" and not ALL_MODELS:
+        pytest.skip("downloads a large model")
     shutil.copytree(ROOT / "examples", "examples")
     environment = {**os.environ, "TYPESAFE_BASE_URL": hosted, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     code = "\n".join(blocks(page, "python"))

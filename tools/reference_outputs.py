@@ -9,9 +9,19 @@ from pathlib import Path
 
 import torch
 from sentence_transformers import SentenceTransformer
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModel, AutoModelForSequenceClassification, AutoProcessor, AutoTokenizer
 
-from tests.local.tiny_models import FAMILIES, PAIRS, POOLINGS, PUBLISHED, TEXTS, WIDTH, tiny_model
+from tests.local.tiny_models import (
+    CAPTIONS,
+    FAMILIES,
+    PAIRS,
+    POOLINGS,
+    PUBLISHED,
+    TEXTS,
+    WIDTH,
+    shape_picture,
+    tiny_model,
+)
 
 
 def embedding(name: str) -> list[list[float]]:
@@ -34,8 +44,20 @@ def entailment(name: str) -> list[float]:
     return [round(float(each.double().softmax(0)[label].logit()), 3) for each in logits]
 
 
+def siglip() -> dict[str, list[list[float]]]:
+    name = "google/siglip2-base-patch16-224"
+    pictures = [shape_picture("circle"), shape_picture("square")]
+    given = AutoProcessor.from_pretrained(name)(
+        pictures, CAPTIONS, padding="max_length", max_length=64, return_tensors="pt"
+    )
+    with torch.inference_mode():
+        output = AutoModel.from_pretrained(name)(**given)
+    vectors = {"siglip pictures": output.image_embeds, "siglip captions": output.text_embeds}
+    return {name: each[:, :WIDTH].double().round(decimals=4).tolist() for name, each in vectors.items()}
+
+
 def main() -> None:
-    outputs = {name: globals()[role](name) for name, role in PUBLISHED.items()}
+    outputs = {name: globals()[role](name) for name, role in PUBLISHED.items()} | siglip()
     with tempfile.TemporaryDirectory() as scratch:
         for family in FAMILIES:
             folder = tiny_model(Path(scratch, family), family)

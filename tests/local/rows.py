@@ -1,16 +1,13 @@
 """Model-labelled rows, made from templates."""
 
-import os
 import random
 from itertools import product
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ALL_MODELS, ROOT
 
-other_models = pytest.mark.skipif(
-    not os.environ.get("JUDGEVET_TEST_ALL_MODELS"), reason="downloads large models; set JUDGEVET_TEST_ALL_MODELS=1"
-)
+other_models = pytest.mark.skipif(not ALL_MODELS, reason="downloads large models; set JUDGEVET_TEST_ALL_MODELS=1")
 STORED_MODEL = ROOT / "tests" / "fixtures" / "trained-model-v1"
 
 QUESTIONS = {

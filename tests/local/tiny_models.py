@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageDraw
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
@@ -14,6 +15,7 @@ WORDS = "the parcel is lost I want my money back query : a b where refund".split
 LONG = " ".join(WORDS[number * number % 7] for number in range(300))
 TEXTS = ["I want my money back", "where is my parcel", LONG]
 PAIRS = [(text, "I want a refund") for text in TEXTS]
+CAPTIONS = ["a red circle", "this is a photo of eine kaputte tasse."]
 WIDTH, LAYERS = 48, 3
 
 _V3 = {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"], "position_buckets": 16}
@@ -41,6 +43,15 @@ PUBLISHED = {
     "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7": "entailment",
     "cross-encoder/nli-MiniLM2-L6-H768": "entailment",
 }
+
+
+def shape_picture(shape):
+    picture = Image.new("RGB", (400, 300), "white")
+    if shape == "circle":
+        ImageDraw.Draw(picture).circle((200, 150), 100, "red")
+    else:
+        ImageDraw.Draw(picture).rectangle((100, 50, 300, 250), "blue")
+    return picture
 
 
 def tiny_model(folder, family="bert", pooling=None, **changes):

@@ -36,8 +36,8 @@ def constants(task: Task, captions: Captions) -> None:
     truth = np.array([[row["expected"][name] == label for label in question["criteria"]] for row in task.train])
     among = match(captions, meanings).log_odds / SLOPES["kinds"]
     [slope] = minimize(lambda slope: -log_softmax(slope * among, axis=1)[truth].mean(), [1.0]).x
-    alone = (match(Captions(((), each), "presence"), meanings).log_odds for each in captions.descriptions)
-    fits = np.array([EVEN_FIT + (odds[:, 1] - odds[:, 0]) / SLOPES["presence"] for odds in alone]).T
+    alone = (match(Captions((each, each), "presence"), meanings).log_odds for each in captions.descriptions)
+    fits = np.array([EVEN_FIT + odds[:, 1] / SLOPES["presence"] for odds in alone]).T
 
     def loss(parameters: Any) -> float:
         odds = parameters[0] * (fits - parameters[1])
@@ -76,7 +76,7 @@ def main() -> None:
         row["images"] = [options.data / task.name / name for name in row["images"]]
     [(name, question)] = as_questions(task.questions).items()
     captions, labels = captions_of(Reading(name, question)), [row["expected"][name] for row in task.test]
-    descriptions = [each for [each] in captions.descriptions]
+    descriptions = [each[0] for each in captions.descriptions]
     constants(task, captions)
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)

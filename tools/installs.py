@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -64,6 +64,11 @@ JOBS = {
         job := f"judgevet --state-file examples/ticket.txt {ASK} --policy examples/policy.json --provider local",
         job,
     ),
+    "images": (
+        "python examples/parts/draw.py photos 3 && "
+        f"judgevet batch photos {ASK} --provider judgevet.testing:FakeMediaSystemOnePort",
+        f"printf '\\xff\\xd8\\xff' > a.jpg; judgevet --image a.jpg {ASK} --dry-run",
+    ),
     "train": (job := f"judgevet train examples/tickets.csv {ASK} --output model --fast", job),
     "tune": (
         job := f"{BATCH} && judgevet tune records.jsonl --policy examples/routing.json --max-error 0.99"
@@ -91,9 +96,8 @@ def uv(*arguments: object) -> None:
 
 def requirements(extra: str) -> list[str]:
     listed = PROJECT["optional-dependencies"].get(extra, [])
-    return [
-        each for entry in listed for each in (requirements(entry[9:-1]) if entry.startswith("judgevet[") else [entry])
-    ]
+    own = [name for entry in listed if entry.startswith("judgevet[") for name in entry[9:-1].split(",")]
+    return [*(entry for entry in listed if not entry.startswith("judgevet[")), *chain(*map(requirements, own))]
 
 
 def check(source: str, python: str, extra: str, lowest: bool) -> bool:

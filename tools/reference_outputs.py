@@ -60,7 +60,7 @@ def main() -> None:
     outputs = {name: globals()[role](name) for name, role in PUBLISHED.items()} | siglip()
     with tempfile.TemporaryDirectory() as scratch:
         for family in FAMILIES:
-            folder = tiny_model(Path(scratch, family), family)
+            folder = tiny_model(Path(scratch, family), family, entails=True)
             outputs |= {f"{family} embedding": embedding(folder), f"{family} entailment": entailment(folder)}
         outputs |= {name: embedding(tiny_model(Path(scratch, name), pooling=name)) for name in POOLINGS}
     print("{\n" + ",\n".join(f"{json.dumps(name)}: {json.dumps(each)}" for name, each in outputs.items()) + "\n}")

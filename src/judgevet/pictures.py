@@ -25,7 +25,7 @@ def media_type_of(data: bytes) -> str:
     for media_type, signature in SIGNATURES.items():
         if re.match(signature, data):
             return media_type
-    raise InputError("is not a PNG, JPEG or WebP picture; convert it to one")
+    raise InputError("is not a PNG, JPEG or WebP picture; convert it to one" if data else "is empty")
 
 
 def opened(data: bytes, side: int) -> "Image":

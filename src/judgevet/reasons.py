@@ -7,6 +7,8 @@ NO_PROSE = "no_prose"
 UNFAMILIAR = "unfamiliar"
 COMPARISON = "comparison"
 PARTS_DISAGREE = "parts_disagree"
+QUESTION_LANGUAGE = "question_language"
+NO_IMAGE = "no_image"
 NO_MATCH = "no_match"
 NOT_A_DESCRIPTION = "not_a_description"
 REFUSED = "refused"
@@ -22,9 +24,11 @@ _WAYS_OUT = {
     '"Does the context support the answer?", with text in both, or use a stronger provider',
     PARTS_DISAGREE: "parts of a long text, or the images and the text, get different answers; judge them apart, or "
     "have a person decide",
+    QUESTION_LANGUAGE: "the model follows only English instructions; write them in English, or train a model",
+    NO_IMAGE: "the question is about an image, and has none; give it one",
     NO_MATCH: "an image fits none of the descriptions; describe what each answer looks like, or train a model",
-    NOT_A_DESCRIPTION: "the model only matches images to descriptions, and cannot count, read, compare or apply a "
-    'rule; ask as in "Does the photo show a dog?", train a model, or use a stronger provider',
+    NOT_A_DESCRIPTION: "the model only matches images to descriptions, and cannot count, read, compare, judge "
+    'or apply a rule; ask as in "Does the photo show a dog?", train a model, or use a stronger provider',
     REFUSED: "the model declined to answer; have a person decide, or use another model",
     THINKING: "the model began to think before it answered; add +stated to its name, which lets it",
     NO_ANSWER: "the model gave no answer, or impossible numbers; have a person decide, or use a stronger model",

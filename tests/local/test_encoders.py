@@ -41,7 +41,7 @@ def assert_matches(name, role, expected, leeway=1):
 @pytest.mark.parametrize("role", ["embedding", "entailment"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_family_matches_transformers(own_cache, family, role):
-    assert_matches(tiny_model("tiny", family), role, REFERENCE[f"{family} {role}"])
+    assert_matches(tiny_model("tiny", family, entails=role == "entailment"), role, REFERENCE[f"{family} {role}"])
 
 
 @pytest.mark.parametrize("pooling", POOLINGS)
@@ -79,6 +79,7 @@ def with_a_dense_layer(folder):
         ({"num_hidden_layers": 4}, None, "lacks encoder.layer.3"),
         ({"hidden_size": 96}, None, "does not fit config.json"),
         ({"num_attention_heads": 0}, None, "num_attention_heads"),
+        ({"entails": True}, None, "is an entailment model"),
         ({}, with_pickle_only, "never from a pickle"),
         ({}, with_a_dense_layer, "module 'Dense'"),
         ({}, lambda folder: write(folder / "model.safetensors", "cut"), "is damaged"),
@@ -95,14 +96,14 @@ def test_a_model_that_cannot_be_run_gets_a_clear_message(own_cache, changes, spo
 
 
 def test_an_entailment_model_in_a_folder_answers_under_an_id_of_its_files(own_cache):
-    first = LocalProvider(tiny_model("tiny", "xlm-roberta"))
+    first = LocalProvider(tiny_model("tiny", "xlm-roberta", entails=True))
     reply = pickle.loads(pickle.dumps(first)).system_one("the parcel is lost " * 300, BILLING)
     assert (reply.model, reply.answers["billing"].cannot_tell) == (first.default_model, None)
     assert LocalProvider(shutil.copytree("tiny", "moved")).default_model == first.default_model
     shutil.rmtree("tiny")
-    assert LocalProvider(tiny_model("tiny", "bert")).default_model != first.default_model
+    assert LocalProvider(tiny_model("tiny", "bert", entails=True)).default_model != first.default_model
     with pytest.raises(JudgevetError, match="not an entailment model"):
-        LocalProvider(tiny_model("plain", id2label={0: "no", 1: "yes"}))
+        LocalProvider(tiny_model("plain"))
 
 
 def test_a_trained_folder_records_its_encoder_and_refuses_another(folder):

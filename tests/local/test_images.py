@@ -47,11 +47,15 @@ def ask(question, *pictures, state="", provider=None):
     ("instructions", "no", "yes"),
     [
         ("Does the photo show a dog or a cat?", (), ("a dog", "a cat")),
-        ("Is there a person in the picture?", (), ("a person",)),
+        ("Is there a person in the picture?", (), ("a person", "a man", "a woman")),
         ("Is a barcode visible?", (), ("a barcode",)),
-        ("Is the photo free of people?", ("people",), ()),
+        ("Is the photo free of people?", ("people", "a person", "a man", "a woman"), ()),
         ("Is the box in the photo damaged?", ("a box in perfect condition",), ("a box that is damaged",)),
         ("Is the item intact?", ("an object that is damaged",), ("an object that is intact",)),
+        ("Any rust?", ("an object in perfect condition",), ("rust",)),
+        ("Damaged?", ("an object in perfect condition",), ("an object that is damaged",)),
+        ("Has the package been opened?", ("a package",), ("a package that is opened",)),
+        ("Does the listing show a cat?", (), ("a cat",)),
         ("Is the shirt red?", ("a shirt",), ("a shirt that is red",)),
     ],
 )
@@ -66,6 +70,7 @@ def test_a_question_becomes_descriptions(instructions, no, yes):
         noul("Does the photo show three dogs?"),
         noul("Does the label say 'fragile'?"),
         noul("Does the photo match the description?"),
+        noul("Is the image in focus?"),
         noul("Should this claim be approved?"),
         noul("Is the person not wearing a helmet?"),
         noul("Does the photo show a dog? Answer no if it is a toy."),
@@ -74,6 +79,11 @@ def test_a_question_becomes_descriptions(instructions, no, yes):
 )
 def test_a_question_that_needs_more_than_matching_is_turned_down(question):
     assert captions_of(Reading("q", as_questions({"q": question})["q"])).cannot_tell == "not_a_description"
+
+
+def test_a_question_about_a_photo_that_was_not_given_is_not_answered_from_the_text():
+    reply = LocalProvider().system_one("I sold my motorcycle.", {"q": noul("Does the photo show a motorcycle?")})
+    assert reply.answers["q"].cannot_tell == "no_image"
 
 
 def test_a_model_that_learnt_from_text_alone_refuses_images():
@@ -136,7 +146,10 @@ def test_it_learns_a_flaw_from_a_folder_and_knows_its_own_pictures(folder):
     model, [question] = LocalProvider("m"), PART.values()
     said = [ask(question, washer(chance, number % 2), provider=model).choice for number in range(10)]
     assert said == ["sound", "cracked"] * 5
-    assert ask(question, shape_picture("square"), provider=model).cannot_tell == "unfamiliar"
+    sound = [washer(chance, False) for _ in range(3)]
+    assert ask(question, *sound, provider=model).choice == "sound"
+    assert ask(question, *sound, washer(chance, True), provider=model).cannot_tell == "parts_disagree"
+    assert ask(question, *sound, shape_picture("square"), provider=model).cannot_tell == "unfamiliar"
     for picture, is_seen in ((Image.open("photos/sound/0.JPG").resize((250, 250)), True), (washer(chance, 0), False)):
         evidence = ImageEvidence([attached(picture)], {"part": ["a"]})
         assert model.system_one_media("", PART, evidence=evidence).seen_in_training == is_seen

@@ -66,3 +66,12 @@ def test_the_english_model_names_the_multilingual_one_which_answers():
     *replies, unread = LocalProvider("multilingual").system_one_batch([*(row["state"] for row in asked), YORUBA], TOPIC)
     assert [reply.answers["topic"].choice for reply in replies] == [row["expected"]["topic"] for row in asked]
     assert (unread.model, unread.answers["topic"].cannot_tell) == ("local-zero-shot-multilingual-2", "language")
+
+
+@pytest.mark.parametrize(
+    "instructions",
+    ["Ist der Text frei von Beleidigungen?", "Does the customer want a refund? Kaputte Artikel zählen nicht."],
+)
+def test_instructions_that_it_could_misread_are_not_followed(instructions):
+    reply = LocalProvider("multilingual").system_one("Danke!", {"q": {"type": "noul", "instructions": instructions}})
+    assert reply.answers["q"].cannot_tell == "question_language"

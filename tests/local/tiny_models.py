@@ -54,15 +54,15 @@ def shape_picture(shape):
     return picture
 
 
-def tiny_model(folder, family="bert", pooling=None, **changes):
-    """It has a head for entailment, which an embedding ignores."""
+def tiny_model(folder, family="bert", pooling=None, entails=False, **changes):
+    """It always has a head, which an embedding ignores."""
     folder = Path(folder)
     folder.mkdir(parents=True)
     prefix, own = FAMILIES[family]
     config = {"model_type": "deberta-v2" if prefix == "deberta" else family, "vocab_size": 4 + len(WORDS)}
     config |= {"hidden_size": WIDTH, "num_hidden_layers": LAYERS, "num_attention_heads": 4, "intermediate_size": 64}
     config |= {"max_position_embeddings": 512, "layer_norm_eps": 1e-7, "pad_token_id": 1}
-    config |= {"id2label": {0: "contradiction", 1: "ENTAILMENT", 2: "neutral"}, **own}
+    config |= {"id2label": {0: "contradiction", 1: "ENTAILMENT" if entails else "other", 2: "neutral"}, **own}
     _write(folder / "config.json", config | changes)
     chance = np.random.default_rng(0)
     tensors = {

@@ -56,6 +56,7 @@ class BatchRun:
         questions, policy, source = self._gate.questions, self._gate.policy, provider.identity.source
         if self.spool.has_images:
             provider = for_images(provider)
+            self._opened_with |= {"images": True, "images_only": not self.spool.has_text}
         self._dispatcher = Dispatcher(provider, questions, pace.concurrency, pace.rate, pace.retry or BATCH_RETRY)
         self._scorer = Scorer(self._gate, source)
         self._progress = progress

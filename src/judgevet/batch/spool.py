@@ -19,7 +19,7 @@ class Spool:
 
     def __init__(self, folder: Path | None) -> None:
         self.rows = self._labelled_rows = 0
-        self.has_images = False
+        self.has_images = self.has_text = False
         self._parcel: list[Row] = []
         with writing("a scratch copy of the input"):
             self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by close)
@@ -33,6 +33,7 @@ class Spool:
         row.item.fingerprint  # noqa: B018 (worked out once, and stored with the row)
         self._parcel.append(row)
         self.rows += 1
+        self.has_text |= bool(row.state)
         self.has_images |= row.item.has_images
         if row.expected:
             self._labelled_rows += 1

@@ -97,7 +97,8 @@ def read_files(
                     row.item = Item(read_state(file, state_format, encoding))
             except InputError as error:
                 row.fail(error)
-            yield row.with_photos(None)
+            row.with_photos(None).place = str(row.id) if row.expected else ""
+            yield row
 
 
 def _walk(folder: Path, skip: Callable[[Path], bool]) -> Iterator[Path]:

@@ -52,7 +52,11 @@ def no_header(candidates: Sequence[list[str]], columns: Columns) -> InputError:
     # A first row of data or prose is not for an error message to print.
     is_header = len(header) > 1 and all(map(_COLUMN_NAME.fullmatch, header))
     found = suggestion(missing, header, 0.75) or (f"; its columns are {header[:30]}" if is_header else "")
-    fix = "" if missing in columns.named else ". Name the text's column with `state_columns`, or give `read_files`"
+    fix = (
+        ""
+        if missing in columns.named
+        else ". Name its columns with `state_columns` or `image_columns`, or give `read_files`"
+    )
     if any(not columns.missing_from(cells) for cells in candidates):
         fix += ". If the header is further down, remove the rows above it"
     return InputError(f"the table has no column {missing!r}{found}{fix}")

@@ -124,7 +124,7 @@ class LocalProvider:
             if name in plain:
                 answers[name] = reply.answers[name]
             elif trained and name in heads:
-                answers[name] = seeing.learnt(name, question, trained, heads[name])
+                answers[name] = seeing.learnt(name, question, rule_for(self._windows, name), trained, heads[name])
             else:
                 answers[name] = seeing.zero_shot(name, question, rule_for(self._windows, name))
         is_seen = reply.seen_in_training or bool(trained and trained.has_seen(state, evidence.images))

@@ -1,7 +1,7 @@
 """Answers to questions that have images.
 
-Several images are matched one by one, and then settled as the windows of a long text are. A trained model takes them
-together, with the text if it learnt from text. Any other text is read as a check on what the images say.
+Several images are judged one by one, and then settled as the windows of a long text are, unless a model learnt from
+rows that had several. A model that learnt from text takes that too. Any other text is a check on what the images say.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from judgevet.answers import Answer, ChoiceAnswer, NoulAnswer, SystemOneResponse
 from judgevet.errors import ErrorKind, ProviderRequestError, located
 from judgevet.local.answering import Finding, typed_answer
 from judgevet.local.engine.runtime import Floats, encoder
-from judgevet.local.engine.vision import picture_vectors
+from judgevet.local.engine.vision import corner_meanings, picture_vectors
 from judgevet.local.images.captions import captions_of
 from judgevet.local.images.matching import match
 from judgevet.local.prose import prose
@@ -47,6 +47,7 @@ class Seeing:
 
     def __post_init__(self) -> None:
         self._vectors: dict[str, Floats] = {}
+        self._corners: dict[str, Floats] = {}
         self._has_text = bool(prose(self.state).strip())
 
     def zero_shot(self, name: str, question: Question, rule: Rule | None) -> Answer:
@@ -56,22 +57,25 @@ class Seeing:
             return cannot_tell(question, captions.cannot_tell)
         with located(f"question {name!r}"):
             log_odds, unmatched = match(captions, pictures[:, 0])
-        return self._checked(
-            name, question, rule, Finding(softmax(log_odds), reasons.NO_MATCH if unmatched.any() else None)
-        )
+        for row, image in enumerate(self.evidence.images_for(name) if captions.kind == "presence" else ()):
+            if image.id not in self._corners:
+                self._corners[image.id] = corner_meanings(image.data)
+                self.tokens_read += len(self._corners[image.id]) * _PATCHES
+            log_odds[row] = np.maximum(log_odds[row], match(captions, self._corners[image.id]).log_odds.max(axis=0))
+        finding = Finding(softmax(log_odds), reasons.NO_MATCH if unmatched.any() else None)
+        return self._checked(name, question, _settled(name, question, rule, finding))
 
-    def learnt(self, name: str, question: Question, trained: Trained, head: str) -> Answer:
-        features = trained.features
+    def learnt(self, name: str, question: Question, rule: Rule | None, trained: Trained, head: str) -> Answer:
+        features, pictures = trained.features, self._pictures(name)
         reads_text = self._has_text and bool(features.fields)
         text = checked_prose(self.state, encoder(features.encoder).tokenize) if reads_text else ""
-        texts = Texts([text], [self.state], [self._pictures(name)])
+        rows = [pictures] if features.pictures and features.pictures.together else list(pictures[:, None])
+        texts = Texts([text] * len(rows), [self.state] * len(rows), rows)
         neighbours = Neighbours(Encoded(features, texts), trained.vectors)
-        shares, [unfamiliar] = predict(question, trained.recipes[head], trained.weights[head], neighbours)
+        shares, unfamiliar = predict(question, trained.recipes[head], trained.weights[head], neighbours)
         self.tokens_read += int(texts.tokens_read[0])
-        finding = Finding(shares, reasons.UNFAMILIAR if unfamiliar else None)
-        return (
-            typed_answer(name, question, None, finding) if reads_text else self._checked(name, question, None, finding)
-        )
+        answer = _settled(name, question, rule, Finding(shares, reasons.UNFAMILIAR if unfamiliar.any() else None))
+        return answer if reads_text else self._checked(name, question, answer)
 
     def _pictures(self, name: str) -> Floats:
         images = self.evidence.images_for(name)
@@ -82,13 +86,7 @@ class Seeing:
                 self.tokens_read += _PATCHES
         return np.array([self._vectors[image.id] for image in images])
 
-    def _checked(self, name: str, question: Question, rule: Rule | None, finding: Finding) -> Answer:
-        try:
-            answer = typed_answer(name, question, rule, finding)
-        except ProviderRequestError as error:
-            if error.kind != ErrorKind.WINDOWS_DISAGREE:
-                raise
-            return cannot_tell(question, reasons.PARTS_DISAGREE)
+    def _checked(self, name: str, question: Question, answer: Answer) -> Answer:
         reason = self._objection(name, question, answer) if self._has_text and not answer.cannot_tell else None
         return cannot_tell(question, reason) if reason else answer
 
@@ -109,6 +107,15 @@ class Seeing:
             return None if said.cannot_tell == reasons.NO_PROSE else said.cannot_tell
         is_sure = said.choice != _SILENT and (said.probabilities or {})[said.choice] >= _TEXT_IS_SURE
         return reasons.PARTS_DISAGREE if is_sure and int(described[said.choice]) != _outcome(question, answer) else None
+
+
+def _settled(name: str, question: Question, rule: Rule | None, finding: Finding) -> Answer:
+    try:
+        return typed_answer(name, question, rule, finding)
+    except ProviderRequestError as error:
+        if error.kind != ErrorKind.WINDOWS_DISAGREE:
+            raise
+        return cannot_tell(question, reasons.PARTS_DISAGREE)
 
 
 def _outcome(question: Question, answer: Answer) -> int:

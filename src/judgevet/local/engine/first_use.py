@@ -58,6 +58,8 @@ def install_named(role: Role, source: str, revision: str | None, pin: Path) -> P
         config = read_config(require(CONFIG_FILE))
         if role == "entailment":
             config.entailment_label()
+        elif any(label.lower().startswith("entail") for label in config.id2label.values()) and not find("modules.json"):
+            raise ConfigurationError("it is an entailment model, which answers as `model`; give an embedding model")
         else:
             read_pooling(find)
         require(TOKENIZER_FILE)

@@ -43,7 +43,7 @@ def pretrained(name: str, role: Role) -> Pretrained:
         return model
     if not is_pretrained(name):
         raise ConfigurationError(
-            f"give one of {', '.join(BUILT_IN[role])}, a model of the hub as OWNER/NAME, or a folder with {CONFIG_FILE}"
+            f"it is no folder with a {CONFIG_FILE}. Give one, or OWNER/NAME on the hub, or {', '.join(BUILT_IN[role])}"
         )
     with needs_extra("local"):
         from judgevet.local.engine.store import models_folder, writing_to_cache

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import tokenizers
+from PIL.Image import Image, Resampling
 
 from judgevet.errors import ErrorKind, ProviderRequestError
 from judgevet.local.engine.cores import map_on_cores
@@ -16,26 +17,31 @@ from judgevet.local.engine.store import loading
 from judgevet.pictures import opened
 
 _Picture = TypeVar("_Picture")
+_CORNER = 0.55
 _END, _PADDING = 1, 0
 _loading = threading.Lock()
 
 
 def picture_vectors(pictures: Sequence[_Picture], read: Callable[[_Picture], bytes]) -> Floats:
     """Of shape (pictures, 3, width): meaning, then detail. There is only a file for each core in memory."""
+    return np.array(map_on_cores(lambda picture: _looked_at(opened(read(picture), 2 * PICTURE_SIDE)), pictures))
+
+
+def corner_meanings(data: bytes) -> Floats:
+    """Of the four corners, which overlap a little. In the whole, the model sees little but the main subject."""
+    picture = opened(data, 4 * PICTURE_SIDE)
+    width, height = picture.size
+    spans = (0, _CORNER), (1 - _CORNER, 1)
+    boxes = [(left * width, top * height, right * width, low * height) for left, right in spans for top, low in spans]
+    return np.array(map_on_cores(lambda box: _looked_at(picture, box)[0], boxes))
+
+
+def _looked_at(picture: Image, box: tuple[float, float, float, float] | None = None) -> Floats:
+    """It is stretched to a square, as in the model's training."""
     with _loading:
         tower = _tower(VISION_FILE)
-
-    def run(picture: _Picture) -> Floats:
-        return np.asarray(tower.run(None, {"pixels": pixels(read(picture))[None]})[0][0])
-
-    return np.array(map_on_cores(run, pictures))
-
-
-def pixels(data: bytes) -> Any:
-    """The whole picture, stretched to a square as the model was trained on."""
-    from PIL.Image import Resampling
-
-    return np.asarray(opened(data, 2 * PICTURE_SIDE).resize((PICTURE_SIDE, PICTURE_SIDE), Resampling.BILINEAR))
+    pixels = np.asarray(picture.resize((PICTURE_SIDE, PICTURE_SIDE), Resampling.BILINEAR, box))
+    return np.asarray(tower.run(None, {"pixels": pixels[None]})[0][0])
 
 
 def caption_vectors(captions: Sequence[str]) -> Floats:

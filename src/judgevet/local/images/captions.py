@@ -4,6 +4,7 @@ The model only tells how well a description fits a picture. It cannot count, rea
 overlooks "not". So a question is answered only in the forms below, and any other is turned down.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -16,7 +17,9 @@ from judgevet.local.zero_shot.reading import Reading
 from judgevet.local.zero_shot.sentences import listed, pattern
 from judgevet.questions import Choice, Noul
 
-_PICTURE = r"(?:(?:the|this|these|any|an?|each|every) )?(?:\w+ )?(?:photo(?:graph)?|image|picture|snapshot)s?"
+_PICTURE = (
+    r"(?:(?:the|this|these|any|an?|each|every) )?(?:\w+ )?(?:photo(?:graph)?|image|picture|snapshot|listing|text)s?"
+)
 _IN_THE_PICTURE = pattern(rf",? ?\b(?:(?:shown|seen|visible|pictured) )?(?:anywhere )?(?:in|on|from) {_PICTURE}\b,?")
 _SHOWN = [
     pattern(
@@ -27,10 +30,12 @@ _SHOWN = [
     pattern(r"(?P<thing>.+?) (?:is|are|can be) (?:\w+ly )?(?:visible|shown|present|pictured|seen)"),
 ]
 _DESCRIBED = pattern(
-    r"(?:(?:the|this|these|an?) )?(?P<subject>.+?) (?P<verb>is|are|looks?|appears?|seems?|has|have|shows?|contains?)"
+    r"(?:(?:the|this|these|an?) )?(?P<subject>.+?) "
+    r"(?P<verb>is|are|was|were|ha(?:s|ve) been|looks?|appears?|seems?|has|have|shows?|contains?)"
     r"(?: to be)? (?P<quality>.+)"
 )
 _ANYTHING = pattern(rf"{_PICTURE}|it|this|(?:any|some)thing|(?:item|product|object|part|good|piece|unit)s?")
+_ANYONE = pattern(r"people|(?:a )?(?:person|human|(?:human )?face)s?|(?:any|some)(?:one|body)")
 _FLAWED = (
     r"damage|defect|broken|crack|scratch|dent(?:s|ed)?\b|torn|tears?\b|stain(?!less)|flaw(?!less)|rust|corro|worn|wear\b"
     r"|dirt|crush|leak|bent|chip(?:s|ped)\b|fault|anomal|mou?ld|rotten|holes?\b|spoil|contamina|ripped|burn"
@@ -42,8 +47,9 @@ _NUMBER = r"(?:\d+|two|three|four|five|six|seven|eight|nine|ten)"
 _NEEDS_MORE = pattern(
     r"\b(?:how (?:many|much|old|long|big)|number of|at (?:least|most)|than|exactly|only one|both|all of|every|each"
     r"|same|match\w*|consistent|agree\w*|correspond\w*|as described|differ\w*|support\w*|confirm\w*|prove\w*"
-    r"|description|claim(?:s|ed)?|listing|according|says?|reads?|spell\w*|legible|readable|dated?|expir\w+|serial|price"
+    r"|description|claimed|the claim|according|says?|reads?|spell\w*|legible|readable|dated?|expir\w+|serial|price"
     r"|amount|total|left|right|above|below|behind|upside"
+    r"|blurr\w*|focus|sharp|\w*exposed|resolution|black and white|gr[ae]yscale"
     r"|should|must|accept\w*|approv\w*|valid|(?:un)?safe|compl[iy]\w*|authentic|genuine|fake|legal|eligible|worth"
     r"|fraud\w*|correct\w*|proper\w*|suitable|appropriate|allowed|policy|caus\w+|why|who)\b"
 )
@@ -98,7 +104,7 @@ def _noul(question: Noul, asked: str) -> Captions:
         return Captions((no, yes), "condition" if _OF_CONDITION.search(" ".join((asked, *yes, *no))) else "kinds")
     if asked:
         return _statement(statements_of(asked)[0])
-    return Captions(((), yes), "presence", must_match=False) if yes and not _DENIES.search(" ".join(yes)) else _BEYOND
+    return _presence(yes) if yes and not _DENIES.search(" ".join(yes)) else _BEYOND
 
 
 def _statement(statement: str) -> Captions:
@@ -112,17 +118,24 @@ def _statement(statement: str) -> Captions:
             thing = shown["thing"].removeprefix("any ").removeprefix("visible ")
             if _IS_FLAWED.search(thing) or _IS_SOUND.search(thing):
                 return _condition("an object", thing, thing, is_named=False)
-            return Captions(((), tuple(listed(thing))), "presence", must_match=False)
+            return _presence(listed(thing))
     if not (described := _DESCRIBED.fullmatch(text)):
         return _BEYOND
     is_named, quality = not _ANYTHING.fullmatch(described["subject"]), described["quality"].removeprefix("any ")
-    subject = f"a {described['subject']}" if is_named else "an object"
-    link = "with" if described["verb"].startswith(("ha", "show", "contain")) else "that is"
+    quality = quality.removeprefix("about ")
+    subject = f"a {described['subject']}" if is_named else "something" if quality.startswith("taken") else "an object"
+    link = "with" if described["verb"].rstrip("s") in ("ha", "have", "show", "contain") else "that is"
     if _IS_FLAWED.search(quality) or _IS_SOUND.search(quality):
         return _condition(subject, quality, f"{subject} {link} {quality}", is_named=is_named)
     if not is_named and quality.startswith(("a ", "an ")):
-        return Captions(((), tuple(listed(quality))), "presence", must_match=False)
+        return _presence(listed(quality))
     return Captions(((subject,), tuple(f"{subject} {link} {each}" for each in listed(quality))), "quality", is_named)
+
+
+def _presence(things: Sequence[str]) -> Captions:
+    """A picture of one person fits "people" badly."""
+    people = ("a person", "a man", "a woman") if any(map(_ANYONE.fullmatch, things)) else ()
+    return Captions(((), tuple(dict.fromkeys([*things, *people]))), "presence", must_match=False)
 
 
 def _condition(subject: str, quality: str, whole: str, *, is_named: bool) -> Captions:
@@ -141,6 +154,8 @@ def _options(reading: Reading) -> Captions:
     if _NEEDS_MORE.search(_plain(reading.asked)) or all(_COUNTS.match(text) for text in texts):
         return _BEYOND
     of_condition = _OF_CONDITION.search(" ".join([reading.asked, *texts]))
+    # A picture of a cup fits "kitchenware and furniture" badly, and must not go to "other" for that.
+    has_fallback = any(option.fallback for option in options)
     descriptions: list[tuple[str, ...]] = []
     for option, text in zip(options, texts, strict=True):
         if of_condition and (text == "none" or (_DENIES.search(text) and _IS_FLAWED.search(text))):
@@ -150,7 +165,7 @@ def _options(reading: Reading) -> Captions:
         elif _DENIES.search(text):
             return _BEYOND
         else:
-            descriptions.append((text,))
+            descriptions.append(tuple(dict.fromkeys([text, *(text.split(" and ") if has_fallback else ())])))
     if not any(descriptions):
         return _BEYOND
     return Captions(

@@ -31,7 +31,9 @@ _GENERAL = (
 )
 _WORDINGS = ("this is a photo of {}.", "a photo of {}.", "{}")
 # A description that fits this well is as likely to be true as not. One below the second figure does not match at all.
-EVEN_FIT, _LEAST_FIT = 4.7, 3.0
+EVEN_FIT, _LEAST_FIT = 4.2, 3.0
+# That nothing fits is weak ground: the model overlooks small things, and some descriptions fit nothing well.
+_ABSENCE_SLOPE = 0.4
 # The model ranks pictures by their condition fairly well, but where damage begins differs with every subject.
 SLOPES: dict[Kind, float] = {"presence": 1.0, "kinds": 1.0, "quality": 0.6, "condition": 0.3}
 
@@ -47,12 +49,14 @@ def match(captions: Captions, meanings: Floats) -> Matches:
     pictures = unit(meanings)
     usual = _scores(pictures, _GENERAL).mean(axis=1)
     described = np.array(list(map(bool, captions.descriptions)))
-    fits = np.full((len(pictures), len(described)), EVEN_FIT if captions.kind == "presence" else _LEAST_FIT)
+    even = EVEN_FIT if captions.kind == "presence" else _LEAST_FIT
+    leads = np.zeros((len(pictures), len(described)))
     for outcome in np.flatnonzero(described):
-        fits[:, outcome] = _scores(pictures, captions.descriptions[outcome]).max(axis=1) - usual
-    unmatched = captions.must_match & (fits[:, described].max(axis=1) < _LEAST_FIT)
-    log_odds = SLOPES[captions.kind] * (fits - _LEAST_FIT)
-    return Matches(log_odds, unmatched & described.all())
+        leads[:, outcome] = _scores(pictures, captions.descriptions[outcome]).max(axis=1) - usual - even
+    if described.all():
+        return Matches(SLOPES[captions.kind] * leads, captions.must_match & (leads.max(axis=1) < 0))
+    slopes = np.where(leads < 0, min(_ABSENCE_SLOPE, SLOPES[captions.kind]), SLOPES[captions.kind])
+    return Matches(slopes * leads, np.zeros(len(pictures), bool))
 
 
 def _scores(pictures: Floats, descriptions: tuple[str, ...]) -> Doubles:

@@ -41,10 +41,14 @@ _Sharpness = Annotated[float, Meta(gt=0, le=1000)]
 
 
 class Pictures(Struct, frozen=True):
-    """The image model gives three views of a picture. They are `required` if every training row had a picture."""
+    """The image model gives three views of a picture. They are `required` if every training row had a picture.
+
+    A row's pictures are taken `together` if many training rows had several. Otherwise each is judged alone.
+    """
 
     sharpness: tuple[_Sharpness, _Sharpness, _Sharpness]
     required: bool
+    together: bool
     encoder: Pretrained = SIGLIP
 
 

@@ -22,7 +22,8 @@ _FADING_SHARE, _UNFAMILIAR_SHARE = 0.1, 0.025
 _LEAST_SHARE, _LEAST_ROWS = 0.005, 5
 _CLEAR_OF_STRANGERS = 0.02
 _SURELY_FAMILIAR = 0.65
-_PICTURE_LEEWAY = 0.5
+_UNFAMILIAR_PICTURES, _PICTURE_LEEWAY = 0.01, 2
+_UNRELATED_PICTURES = 0.2  # the least distance between pictures of different things
 
 
 def encoded_strangers(features: Features, embedder: Embedder) -> Encoded:
@@ -44,12 +45,13 @@ def familiar_text(lesson: Lesson, encoded: Encoded, examples: Sequence[Floats], 
 
 
 def familiar_picture(lesson: Lesson, encoded: Encoded, examples: Sequence[Floats]) -> list[float]:
-    """Pictures of other things lie far from all the examples, so the limit can lie beyond nearly all of those."""
-    if not encoded.features.pictures:
+    """Where the examples are much alike, pictures of other things lie far off, and the limit can be generous."""
+    if not (pictures := encoded.features.pictures):
         return []
     own = _own(lesson, encoded, examples, encoded.of_pictures)
-    low, usual = np.quantile(own[own < 1] if (own < 1).any() else own, [_UNFAMILIAR_SHARE, 0.5]).tolist()
-    return [low - _PICTURE_LEEWAY * (usual - low)]
+    low, usual = np.quantile(own[own < 1] if (own < 1).any() else own, [_UNFAMILIAR_PICTURES, 0.5]).tolist()
+    nearest_stranger = 1 - pictures.sharpness[0] * _UNRELATED_PICTURES
+    return [max(low - _PICTURE_LEEWAY * (usual - low), min(low, nearest_stranger)) + FADE * (1 - LEAST_TRUST)]
 
 
 def _own(

@@ -21,6 +21,7 @@ from judgevet.local.zero_shot.formulas import Doubles
 
 _MINILM_DISTANCE = 0.72  # between two strangers, on average
 _PICTURE_DISTANCE = 0.25
+_SEVERAL_SHARE = 0.25
 # With fewer texts than this that go on past a window, nothing shows whether the rest matters, so all is read.
 _LONG_TEXTS = 50
 _MOST_WINDOWS = 16
@@ -108,7 +109,8 @@ def _pictures_for(by_row: Sequence[Floats]) -> Pictures | None:
         return None
     distances = (1 - float(np.square(view.mean(axis=0)).sum()) for view in picture_views(with_some))
     meaning, early, late = (round(_PICTURE_DISTANCE / max(distance, 0.001), 1) for distance in distances)
-    return Pictures((meaning, early, late), required=len(with_some) == len(by_row))
+    together = sum(len(each) > 1 for each in with_some) >= _SEVERAL_SHARE * len(with_some)
+    return Pictures((meaning, early, late), required=len(with_some) == len(by_row), together=together)
 
 
 def _with_field(features: Features, position: int, **changes: object) -> Features:

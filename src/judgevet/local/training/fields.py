@@ -11,7 +11,8 @@ from judgevet.state import State
 _SAMPLE_ROWS = 2000
 # A member that fewer of the states have cannot be learnt from alone.
 _LEAST_SHARE = 0.05
-_PROSE_WORDS, _PROSE_BYTES = 3, 15
+_FEW_VALUES = 10
+_PROSE_WORDS, _PROSE_BYTES = 2, 15
 
 
 def fields_for(states: Sequence[State]) -> tuple[Field, ...]:
@@ -31,9 +32,9 @@ def fields_for(states: Sequence[State]) -> tuple[Field, ...]:
 
 
 def _is_prose(texts: list[str]) -> bool:
-    """Mostly of several words. Bytes are counted where a language has no spaces."""
+    """Mostly of several words, and no short list of values. Bytes are counted where a language has no spaces."""
     wordy = sum(
         len(text.split()) >= _PROSE_WORDS or (not text.isascii() and len(text.encode()) >= _PROSE_BYTES)
         for text in texts
     )
-    return wordy > len(texts) / 2
+    return wordy > len(texts) / 2 and len(set(texts)) > min(_FEW_VALUES, len(texts) / 2)

@@ -62,8 +62,8 @@ class Learning:
         self._progress = progress
         self._embedder = cache(lambda model: Embedder(model, encoding))
         texts = [prose(row.state) for row in rows if row.state]
-        self._other_languages = bool(texts) and has_other_languages(texts)
-        self._encoders = [chosen] if chosen else [MULTILINGUAL_MINILM, MINILM] if self._other_languages else [MINILM]
+        self.other_languages = bool(texts) and has_other_languages(texts)
+        self._encoders = [chosen] if chosen else [MULTILINGUAL_MINILM, MINILM] if self.other_languages else [MINILM]
         for row in rows:
             self._check(row)
         self.left_out = [row for row in rows if row.error]
@@ -73,12 +73,12 @@ class Learning:
             raise InputError(f"{first.error} ({len(self.left_out):,} of {len(rows):,} rows fail)", kind=first.kind)
 
     def split(self, holdout: float, seed: int) -> Split:
-        return Split(self._rows, holdout, seed, self._translations() if self._other_languages else ())
+        return Split(self._rows, holdout, seed, self._translations() if self.other_languages else ())
 
     def learn(self, split: Split, questions: Questions, folder: Path, *, fast: bool) -> Learnt:
         photos = list({photo.sha256: photo for row in split.trained for photo in row.item.photos}.values())
         lessons = Lessons(split.trained, split.families, questions, self._picture_vectors(photos))
-        features = FeatureChoice(lessons, self._embedder).best(self._encoders, other_languages=self._other_languages)
+        features = FeatureChoice(lessons, self._embedder).best(self._encoders, other_languages=self.other_languages)
         embedder = self._embedder(features.encoder) if features.fields else None
         encoded = Encoded(features, lessons.texts, embedder)
         strangers = None if embedder is None else encoded_strangers(features, embedder)

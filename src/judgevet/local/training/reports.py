@@ -56,7 +56,8 @@ class TrainingReport(Struct, frozen=True):
     """Of all `rows`, some were `trained` on, some `held_out` for `holdout_records`, and some are `unlabelled`.
 
     `left_out` says why each of the rest could not be used. `near_copies` states are near copies or translations of
-    another. `fields` are the parts of a state that are learnt from apart. `earlier_model` is where the folder's last
+    another. `fields` are the parts of a state that are learnt from apart. With `unread_languages`, some rows
+    are in a language that the encoder was not made for. `earlier_model` is where the folder's last
     model was moved to.
     """
 
@@ -70,6 +71,7 @@ class TrainingReport(Struct, frozen=True):
     near_copies: int
     encoder: str | None
     image_encoder: str | None
+    unread_languages: bool
     fields: list[Field]
     holdout_records: str | None
     earlier_model: str | None

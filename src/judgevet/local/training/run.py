@@ -87,6 +87,7 @@ def train(
         near_copies=split.near_copies,
         encoder=manifest.features.encoder.source if manifest.features.fields else None,
         image_encoder=pictures.encoder.source if (pictures := manifest.features.pictures) else None,
+        unread_languages=learning.other_languages and manifest.features.encoder.languages == ("en",),
         fields=list(manifest.features.fields),
         holdout_records=os.path.join(output, HOLDOUT_FILE) if held_out else None,
         earlier_model=None if earlier is None else os.path.join(output, earlier),

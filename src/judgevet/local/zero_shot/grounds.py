@@ -54,6 +54,7 @@ class Grounds:
 
     def __init__(self, tokenize: Tokenize, languages: Collection[str] = ("en",)) -> None:
         self._tokenize, self._languages = tokenize, languages
+        self.reads_only_english = set(languages) == {"en"}
         self.is_foreign = cache(self._is_foreign)
         self._lines = cache(_prose_and_code)
 
@@ -70,7 +71,7 @@ class Grounds:
         return reasons.LANGUAGE if self.is_foreign("\n".join(prose)) else None
 
     def _is_foreign(self, text: str) -> bool:
-        if set(self._languages) == {"en"}:
+        if self.reads_only_english:
             return self._is_not_english(text)
         if not self._languages or not _WORD.search(text):
             return False

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from judgevet import reasons
-from judgevet.local.engine.models import Pretrained
+from judgevet.local.engine.models import MINILM, Pretrained
 from judgevet.local.engine.runtime import encoder
 from judgevet.local.texts import Texts
 from judgevet.local.zero_shot.formulas import Doubles
@@ -26,7 +26,7 @@ def zero_shot(
     plans: dict[tuple[str, int], tuple[Tokenized, Plan]] = {}
     for name, reading in readings.items():
         asked = Tokenized(reading, tokenize)
-        foreign = reasons.LANGUAGE if check_grounds and grounds.is_foreign(reading.asked) else None
+        foreign = _unread_question(reading, grounds) if check_grounds else None
         for row, state in enumerate(texts.states):
             plan = reading.plan(state)
             reason = foreign or plan.cannot_tell or (check_grounds and grounds.missing(plan.read, reading.asked))
@@ -38,6 +38,16 @@ def zero_shot(
         results[name, row] = scores
         texts.tokens_read[row] += tokens
     return {name: [results[name, row] for row in range(len(texts))] for name in readings}
+
+
+def _unread_question(reading: Reading, grounds: Grounds) -> str | None:
+    """A "not" or an exception is found by English grammar. Only a bare Choice or Score may be in another language."""
+    if grounds.is_foreign(reading.asked):
+        return reasons.LANGUAGE
+    if grounds.reads_only_english:
+        return None
+    sentences = [*reading.instructions.background, *(() if reading.options else reading.instructions.asked)]
+    return reasons.QUESTION_LANGUAGE if any(map(Grounds(encoder(MINILM).tokenize).is_foreign, sentences)) else None
 
 
 def pooled_log_odds(model: Pretrained, texts: Texts, question: Question) -> Doubles:

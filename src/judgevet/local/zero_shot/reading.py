@@ -16,8 +16,14 @@ from judgevet.local.zero_shot.formulas import Formula
 from judgevet.local.zero_shot.instructions import Instructions, read_noul_instructions
 from judgevet.local.zero_shot.nouls import noul_formula, statements_of
 from judgevet.local.zero_shot.options import Option, read_options
+from judgevet.local.zero_shot.sentences import pattern
 from judgevet.questions import Noul, Question
 from judgevet.state import State
+
+_IMAGE = pattern(r"photo(?:graph)?|image|picture")
+_ABOUT_AN_IMAGE = pattern(
+    rf"\b(?:does|do) (?:the|this) (?:{_IMAGE.pattern})s? (?:show|depict)\b|\bin (?:the|this) photo"
+)
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,8 @@ class Reading:
 
     def plan(self, state: State) -> Plan:
         fields = fields_of(state)
+        if _ABOUT_AN_IMAGE.search(self.asked) and not any(map(_IMAGE.search, fields)):
+            return Plan(state, "", cannot_tell=reasons.NO_IMAGE)
         comparison = self._comparison(fields)
         if comparison is None:
             named = surely_named(self.asked, fields) if isinstance(state, Mapping) else []

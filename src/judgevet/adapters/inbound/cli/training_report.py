@@ -23,7 +23,7 @@ def describe(report: TrainingReport, check_labels: str | None) -> Iterator[str]:
         yield from (f"  {note}" for note in (*_notes(question), *_mistakes(question)))
     yield ""
     if check_labels:
-        yield f"Correct any wrong labels at the top of {check_labels}, and train on that file."
+        yield f"Correct any wrong labels at the top of {check_labels}, and train on it. Held-out rows are not checked."
     elif any(question.likely_wrong for question in report.questions.values()):
         yield "To go through the labels that are likely wrong, add --check-labels labels.csv."
     yield from _next_steps(report)
@@ -36,12 +36,15 @@ def _rows_used(report: TrainingReport) -> Iterator[str]:
     if len(report.left_out) > _SHOWN:
         yield f"Left out {len(report.left_out) - _SHOWN:,} more, which --json lists."
     if report.near_copies:
-        yield f"{report.near_copies:,} states are near copies or translations of another, and stay on its side."
+        yield f"Near copies or translations of another row, kept on its side of the holdout: {report.near_copies:,}."
     for kind, encoder in (("Text is", report.encoder), ("Images are", report.image_encoder)):
         if encoder:
             yield f"{kind} encoded by {encoder}."
+    if report.unread_languages:
+        yield "That model is for English, and some rows are not. --encoder multilingual reads 50 languages."
     if len(report.fields) > 1:
-        yield f"These fields are learnt from apart: {'; '.join(', '.join(field.keys) for field in report.fields)}."
+        names = (" with ".join(map(repr, field.keys)) for field in report.fields)
+        yield f"Each of these has its own weight: {', '.join(names)}."
     for field in report.fields:
         if field.windows:
             name = repr(field.keys[0]) if field.keys else "text"

@@ -127,7 +127,9 @@ def _gate_command(result: "Tuning", records: Records, questions_file: str | None
         "--base-url": noted.get("base_url"),
         "--model": noted.get("model", result.model),
     }
-    words = ["judgevet", "--state-file", "STATE.txt", "--policy", output, *meta.gate_options]
+    state = [] if noted.get("images_only") else ["--state-file", "STATE.txt"]
+    image = ["--image", "PHOTO.jpg"] if noted.get("images") else []
+    words = ["judgevet", *state, *image, "--policy", output, *meta.gate_options]
     for option, value in (*wanted.items(), *(("--windows", rule) for rule in noted.get("windows", ()))):
         if value and option not in meta.gate_options:
             words += [option, value]

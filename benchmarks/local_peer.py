@@ -80,6 +80,7 @@ def images(paths, labels, batch_sizes):
 
 def label_quality(texts, labels):
     """As cleanlab's guide to text does it: cross-validated logistic regression on sentence embeddings."""
+    import numpy as np
     from cleanlab.rank import get_label_quality_scores
     from sentence_transformers import SentenceTransformer
     from sklearn.linear_model import LogisticRegression
@@ -87,7 +88,7 @@ def label_quality(texts, labels):
 
     vectors = SentenceTransformer(EMBEDDING).encode(texts)
     shares = cross_val_predict(LogisticRegression(C=10, max_iter=400), vectors, labels, cv=5, method="predict_proba")
-    return get_label_quality_scores(labels, shares).tolist()
+    return get_label_quality_scores(np.array(labels), shares).tolist()
 
 
 def setfit_seconds(texts, labels, steps, folder):

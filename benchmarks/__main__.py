@@ -13,7 +13,7 @@ def main() -> None:
     )
     options = command.parse_args()
     peers = dict.fromkeys(("gate", "batch", "tuning", "stopping"), options.peers) | dict.fromkeys(
-        ("local", "zero_shot", "images", "serve", "chat"), options.ml_peers
+        ("local", "zero_shot", "images", "labelling", "serve", "chat"), options.ml_peers
     )
     for area, python in peers.items():
         print(f"\n# {area}", flush=True)

@@ -78,6 +78,33 @@ def images(paths, labels, batch_sizes):
         return best_rate(run, paths, batch_sizes)
 
 
+def small_text(path, most, seeds):
+    """By strategy, the mean accuracy after each number of labels, with logistic regression on the given vectors."""
+    import numpy as np
+    import small_text as library
+    from sklearn.linear_model import LogisticRegression
+
+    arrays = dict(np.load(path))
+    labels, classes = arrays["pool_labels"], np.unique(arrays["pool_labels"])
+    pool = library.SklearnDataset(arrays["pool"], labels, target_labels=classes)
+    factory = library.SklearnClassifierFactory(LogisticRegression(C=10, max_iter=60), len(classes))
+
+    def curve(strategy, seed):
+        np.random.seed(seed)
+        learner = library.PoolBasedActiveLearner(factory, strategy, pool)
+        learner.initialize(library.random_initialization_balanced(labels, max(20, len(classes))))
+        while (count := len(learner.indices_labeled)) < most:
+            learner.update(labels[learner.query(max(10, count // 8))])
+            right = learner.classifier.model.predict(arrays["test"]) == arrays["test_labels"]
+            yield len(learner.indices_labeled), right.mean()
+
+    strategies = ("BreakingTies", "LeastConfidence", "PredictionEntropy")
+    return {
+        name: np.mean([list(curve(getattr(library, name)(), seed)) for seed in range(seeds)], axis=0).tolist()
+        for name in strategies
+    }
+
+
 def label_quality(texts, labels):
     """As cleanlab's guide to text does it: cross-validated logistic regression on sentence embeddings."""
     import numpy as np

@@ -22,6 +22,7 @@ CONCURRENCY = 1024
 BODY_BYTES = 32 * MIB  # one request to our server, after decompression
 HELD_BODY_BYTES = 128 * MIB  # all the requests that it holds
 BODY_VALUES = 300_000  # counted by commas and opening brackets, which needs no parsing
+TIERS = 4
 QUEUE = 256
 LOCAL_STATE_TOKENS = 32_768
 LOCAL_STATE_CHARACTERS = 500_000

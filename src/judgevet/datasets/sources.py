@@ -113,6 +113,10 @@ def _file_rows(path: PathLike, columns: Columns, name: str, encoding: str | None
     suffix = Path(path).suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
         return workbook_rows(path, columns, name, sheet)
+    if suffix == ".sqlite":
+        from judgevet.datasets.stored_labels import stored_rows
+
+        return stored_rows(path)
     if suffix in PARQUET_SUFFIXES:
         return parquet_rows(path, columns, name)
     if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):

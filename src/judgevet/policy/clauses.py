@@ -92,3 +92,10 @@ def _label_requirement(rule: ChoiceRule) -> str:
     if isinstance(rule.choice, str):
         return f"== '{rule.choice}'"
     return f"{'in' if isinstance(rule.choice, In) else 'not in'} {list(rule.choice.labels)}"
+
+
+def sureness_of(rule: Rule, answer: Any) -> float | None:
+    """The probability that the model gives to what the rule's floor is about."""
+    if isinstance(rule, NoulRule):
+        return float(answer.noul if rule.minimum is not None else 1 - answer.noul)
+    return probability(rule, answer)

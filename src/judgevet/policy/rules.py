@@ -148,3 +148,12 @@ def _settle_threshold(rule: Rule, field: str, place: str, most: float) -> None:
         span = "between 0 and 1" if most == 1 else "from 0 up"
         raise PolicyDefinitionError(f"{place}: must be a finite number {span}, without quotes")
     force_setattr(rule, field, float(threshold))
+
+
+def require_one_sided(rules: Sequence[Rule]) -> None:
+    for position, rule in enumerate(rules):
+        for predicate in (rule, rule.review):
+            if isinstance(predicate, NoulRule) and None not in (predicate.minimum, predicate.maximum):
+                raise PolicyDefinitionError(
+                    f"rules[{position}]: a Noul rule with both min and max has no right answer; keep one"
+                )

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import tempfile
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -53,9 +53,16 @@ def write_csv(path: PathLike, meta: Meta) -> Sink:
         next(table, None)
 
 
-def write_lines(path: PathLike, own_columns: list[str]) -> Generator[None, Line | None, None]:
-    """It is sent each line, and then None. `own_columns` come last, and must have the result's."""
+def write_lines(
+    path: PathLike, own_columns: list[str], saved: Iterable[Line] = ()
+) -> Generator[None, Line | None, None]:
+    """It is sent each line, and then None. `own_columns` come last, and must have the result's.
+
+    What was typed into an earlier file has to be in the new one, or among the lines that are `saved` elsewhere.
+    """
     edits = Edits(path, CSV_EXPORT)
+    for each in saved if edits else ():
+        edits.keep(_as_edits(each))
     header: dict[str, None] = {}
     # The header is known only at the end, since JSON rows can differ in their fields.
     with replacing(path, CSV_EXPORT, edits) as file, tempfile.TemporaryFile() as body:
@@ -64,9 +71,7 @@ def write_lines(path: PathLike, own_columns: list[str]) -> Generator[None, Line 
             cells = line.given | dict.fromkeys(own_columns, "") | line.ours | {_CHECK_COLUMN: ""}
             cells[_CHECK_COLUMN] = "-".join(_checks(cells))
             if edits:
-                # A Score's label may have been typed as a position, where the export shows the level's text.
-                labels = {LABEL_PREFIX + name: label for name, label in line.labels.items()}
-                edits.keep(as_edits(_id_of(cells), [*cells.items(), *labels.items()]))
+                edits.keep(_as_edits(line))
             body.write(encode(cells) + b"\n")
         own = [*own_columns, _CHECK_COLUMN]
         names = [name for name in header or ["id"] if name not in own] + own
@@ -78,6 +83,12 @@ def write_lines(path: PathLike, own_columns: list[str]) -> Generator[None, Line 
         for cells in map(msgspec.json.decode, body):
             writer.writerow([as_text_cell(cells.get(name, "")) for name in names])
         text.detach()
+
+
+def _as_edits(line: Line) -> list[Edit]:
+    """A Score's label may have been typed as a position, where the export shows the level's text."""
+    cells, labels = line.given | line.ours, {LABEL_PREFIX + name: label for name, label in line.labels.items()}
+    return as_edits(_id_of(cells), [*cells.items(), *labels.items()])
 
 
 def _own_columns(meta: Meta) -> list[str]:
@@ -102,10 +113,10 @@ def input_cells(row: Row | None, row_id: object) -> dict[str, str]:
         given = {IMAGES_COLUMN: list(map(str, row.images)), **given}
     if not any(str(name).strip().casefold() == "id" for name in given):
         given = {"id": row_id, **given}
-    return {str(name): "" if cell is None else _cell_text(cell) for name, cell in given.items()}
+    return {str(name): "" if cell is None else cell_text(cell) for name, cell in given.items()}
 
 
-def _cell_text(cell: object) -> str:
+def cell_text(cell: object) -> str:
     text = state_text(cell) if isinstance(cell, dict | list) else str(cell)
     return text.encode(errors="backslashreplace").decode()
 

@@ -16,8 +16,8 @@ from judgevet.errors import needs_extra
 from judgevet.files import PathLike
 from judgevet.outputs import FileKind, replacing, starts_with
 from judgevet.pictures import thumbnail
-from judgevet.policy import NoulRule, Rule, ValidatedPolicy, validate_policy
-from judgevet.policy.clauses import describe, probability
+from judgevet.policy import ValidatedPolicy, validate_policy
+from judgevet.policy.clauses import describe, sureness_of
 from judgevet.questions import AnyQuestions
 from judgevet.records.replaying import AnyPolicy, AnyRecords, as_records, replay_rows
 from judgevet.records.scoring import RowResult, RuleResult
@@ -115,7 +115,7 @@ class _Findings:
                 trust = -math.inf
                 leanings.append(0.5)
                 continue
-            answer, chance, came_true = each.answer, _chance(checked.rule, each.answer), each.cell.right
+            answer, chance, came_true = each.answer, sureness_of(checked.rule, each.answer), each.cell.right
             if isinstance(answer, ChoiceAnswer) and not (came_true := answer.choice == each.label):
                 self.confusions[checked.name, str(each.label), answer.choice] += 1
             if chance is None:
@@ -134,13 +134,6 @@ class _Findings:
         if wrong_pass or (cell.outcome == "fail" and cell.deserved):
             entry = (min(leanings) if wrong_pass else 1 - min(leanings), -len(self.trust), result)
             (heapq.heappush if len(self.mistakes) < _MISTAKES else heapq.heappushpop)(self.mistakes, entry)
-
-
-def _chance(rule: Rule, answer: Any) -> float | None:
-    """The probability that the model gives to what the rule's floor is about."""
-    if isinstance(rule, NoulRule):
-        return float(answer.noul if rule.minimum is not None else 1 - answer.noul)
-    return probability(rule, answer)
 
 
 def _sentences(policy: ValidatedPolicy, tuning: Tuning | None, check: CertificateCheck | None) -> list[str]:

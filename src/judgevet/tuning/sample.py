@@ -12,8 +12,7 @@ import numpy as np
 from msgspec import Struct
 
 from judgevet.documents import fingerprint
-from judgevet.errors import ErrorKind, InputError, PolicyDefinitionError
-from judgevet.policy import NoulRule, ValidatedPolicy
+from judgevet.errors import ErrorKind, InputError
 from judgevet.records.format import Record
 from judgevet.records.scoring import RowResult
 from judgevet.tuning.evalues import Floats
@@ -30,15 +29,6 @@ _DRAW = (
 def state_key(record: Record) -> str:
     """Records of other tools do not say which state they are about, so there each line stands for itself."""
     return record.state_fingerprint or fingerprint((record.id, record.answers))
-
-
-def require_one_sided(policy: ValidatedPolicy) -> None:
-    for position, rule in enumerate(policy.rules):
-        for predicate in (rule, rule.review):
-            if isinstance(predicate, NoulRule) and None not in (predicate.minimum, predicate.maximum):
-                raise PolicyDefinitionError(
-                    f"rules[{position}]: a Noul rule with both min and max has no right answer; keep one"
-                )
 
 
 class Repeats(Struct, frozen=True):

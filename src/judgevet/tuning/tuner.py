@@ -12,6 +12,7 @@ from judgevet.documents import lot
 from judgevet.errors import InputError, UsageError
 from judgevet.policy import Certificate, Policy, Rule, ValidatedPolicy, validate_policy
 from judgevet.policy.certificate import Fingerprints, claims_fingerprint
+from judgevet.policy.rules import require_one_sided
 from judgevet.policy.validation import rules_fingerprint, wording_fingerprint
 from judgevet.questions import AnyQuestions
 from judgevet.records.format import Records
@@ -22,7 +23,7 @@ from judgevet.tuning.bound import Flags
 from judgevet.tuning.goals import Costs, Shortfall, Targets
 from judgevet.tuning.ranking import Ranking
 from judgevet.tuning.result import Tuning
-from judgevet.tuning.sample import Sample, require_one_sided, state_key
+from judgevet.tuning.sample import Sample, state_key
 from judgevet.tuning.search import BoundedSearch, Rows, cheapest_rules
 from judgevet.tuning.thresholds import Threshold, pass_threshold, review_threshold
 
@@ -56,7 +57,7 @@ def tune(
     given = policy.policy if isinstance(policy, ValidatedPolicy) else policy
     intent = replace(given, certificate=None) if isinstance(given, Policy) else given  # validation names other types
     loosest = validate_policy(intent, saved.questions)
-    require_one_sided(loosest)
+    require_one_sided(loosest.rules)
 
     sample = Sample(assume_random)
     readings = _Readings(loosest, with_reviews=(goal.miss if isinstance(goal, Targets) else goal.review) is not None)

@@ -35,7 +35,7 @@ EVEN_FIT, _LEAST_FIT = 4.2, 3.0
 # That nothing fits is weak ground: the model overlooks small things, and some descriptions fit nothing well.
 _ABSENCE_SLOPE = 0.4
 # The model ranks pictures by their condition fairly well, but where damage begins differs with every subject.
-SLOPES: dict[Kind, float] = {"presence": 1.0, "kinds": 1.0, "quality": 0.6, "condition": 0.3}
+SLOPES: dict[Kind, float] = {"presence": 0.7, "kinds": 1.0, "quality": 0.6, "condition": 0.3}
 
 
 class Matches(NamedTuple):

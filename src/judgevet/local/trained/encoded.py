@@ -65,8 +65,9 @@ class Encoded:
         return np.asarray(sum(weighed, np.zeros_like(likeness[0])) + bare[:, None])
 
     def of_pictures(self, likeness: Sequence[Floats], rows: Integers | slice = _ALL) -> Floats:
-        """The likeness in meaning. Text with no pictures needs none."""
-        return np.where(self._has_pictures()[rows, None], likeness[len(self.features.fields)], np.float32(1))
+        """The mean likeness over the views. Text with no pictures needs none."""
+        views = likeness[len(self.features.fields) :]
+        return np.where(self._has_pictures()[rows, None], np.mean(views, axis=0), np.float32(1))
 
     def _has_pictures(self) -> NDArray[np.bool_]:
         return np.array([len(each) > 0 for each in self.texts.pictures])

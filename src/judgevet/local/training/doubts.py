@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from judgevet.datasets.labels import Label
 from judgevet.datasets.rows import Row
 from judgevet.local.training.fitting import Fit
@@ -18,12 +16,16 @@ LIKELY_WRONG = 0.5
 
 
 class Doubt(NamedTuple):
-    """What a model that did not see a row says about it. `lead` is how far the best other label is ahead of its own."""
+    """What a model that did not see a row says about it. `of_label` is the probability of its own label."""
 
     label: Label
     answer: Label
     probability: float
-    lead: float
+    of_label: float
+
+    @property
+    def is_likely_wrong(self) -> bool:
+        return self.probability - self.of_label >= LIKELY_WRONG
 
 
 def doubts_about(
@@ -34,9 +36,8 @@ def doubts_about(
     for place, outcome, shares in zip(
         lesson.rows, lesson.outcomes, () if fit.shares is None else fit.shares, strict=False
     ):
-        lead = np.delete(shares, outcome).max(initial=0) - shares[outcome]
         by_example[place, labels[outcome]] = Doubt(
-            labels[outcome], labels[shares.argmax()], float(shares.max()), float(lead)
+            labels[outcome], labels[shares.argmax()], float(shares.max()), float(shares[outcome])
         )
     found = (
         (row.id, by_example.get((place, (row.expected or {}).get(name))))
@@ -51,8 +52,8 @@ def question_report(lesson: Lesson, fit: Fit, doubts: Mapping[object, Doubt], un
     answers = [] if fit.shares is None else fit.shares.argmax(axis=1)
     pairs = Counter((labels[given], labels[said]) for given, said in zip(lesson.outcomes, answers, strict=False))
     scored = Counter(given for given, _ in pairs.elements())
-    ranked = sorted(doubts.items(), key=lambda entry: -entry[1].lead)
-    likely_wrong = [(row_id, doubt) for row_id, doubt in ranked if doubt.lead >= LIKELY_WRONG]
+    ranked = sorted(doubts.items(), key=lambda entry: entry[1].of_label)
+    likely_wrong = [(row_id, doubt) for row_id, doubt in ranked if doubt.is_likely_wrong]
     confusions = (Confusion(*pair, count) for pair, count in pairs.most_common() if pair[0] != pair[1])
     return QuestionReport(
         method=fit.recipe.method,

@@ -22,7 +22,7 @@ _FADING_SHARE, _UNFAMILIAR_SHARE = 0.1, 0.025
 _LEAST_SHARE, _LEAST_ROWS = 0.005, 5
 _CLEAR_OF_STRANGERS = 0.02
 _SURELY_FAMILIAR = 0.65
-_UNFAMILIAR_PICTURES, _PICTURE_LEEWAY = 0.01, 2
+_UNFAMILIAR_PICTURES, _PICTURE_LEEWAY = 0.01, (0.6, 3)
 _UNRELATED_PICTURES = 0.2  # the least distance between pictures of different things
 
 
@@ -51,7 +51,8 @@ def familiar_picture(lesson: Lesson, encoded: Encoded, examples: Sequence[Floats
     own = _own(lesson, encoded, examples, encoded.of_pictures)
     low, usual = np.quantile(own[own < 1] if (own < 1).any() else own, [_UNFAMILIAR_PICTURES, 0.5]).tolist()
     nearest_stranger = 1 - pictures.sharpness[0] * _UNRELATED_PICTURES
-    return [max(low - _PICTURE_LEEWAY * (usual - low), min(low, nearest_stranger)) + FADE * (1 - LEAST_TRUST)]
+    highest, lowest = (low - leeway * (usual - low) for leeway in _PICTURE_LEEWAY)
+    return [max(lowest, min(highest, nearest_stranger)) + FADE * (1 - LEAST_TRUST)]
 
 
 def _own(

@@ -52,6 +52,13 @@ class FeatureChoice:
             features = self._with_enough_windows(features, position, lengths)
         return features
 
+    def untested(self, model: Pretrained, other_languages: bool) -> Features:
+        """With no labels to go by, the start of a long text stands for it."""
+        if not self._fields:
+            return Features(fields=(), pictures=self._pictures)
+        features = self._first_windows(model, other_languages)
+        return replace(features, fields=tuple(replace(field, windows=1) for field in features.fields))
+
     def _first_windows(self, model: Pretrained, other_languages: bool) -> Features:
         window = self._embedder(model).window
         fields = tuple(

@@ -19,8 +19,19 @@ from judgevet.local.trained.heads import Weights, readings, terms, zero_shot_log
 from judgevet.local.trained.manifest import Method, Recipe
 from judgevet.local.training.familiar import familiar_picture, familiar_text
 from judgevet.local.training.lessons import Lesson
-from judgevet.local.training.ridge import Calibration, Examples, Setting, accuracy, brier, calibrate, solve
+from judgevet.local.training.ridge import (
+    Calibration,
+    Examples,
+    Setting,
+    accuracy,
+    brier,
+    calibrate,
+    gram_matrix,
+    solve,
+    solve_one,
+)
 from judgevet.local.training.search import Search
+from judgevet.local.training.self_training import calibrated, self_trained
 from judgevet.local.zero_shot.formulas import Doubles
 from judgevet.local.zero_shot.options import SHORTLIST, is_taxonomy
 from judgevet.local.zero_shot.reading import Reading
@@ -56,6 +67,7 @@ class _Trial:
     examples: Examples
     setting: Setting
     duals: Floats
+    prior: Floats
     left_out: Floats
     calibration: Calibration
     rows: Integers
@@ -70,7 +82,9 @@ class Fitting:
         self._texts, self._entailment = encoded.texts.pick(lesson.rows), encoded.features.entailment_model
         self._reading = Reading("", lesson.question)
 
-    def fit(self, *, fast: bool) -> Fit:
+    def fit(self, *, fast: bool, self_training: bool = False) -> Fit:
+        """With `self_training`, the texts that have no label are learnt from too."""
+        self._self_training = self_training
         lesson = self._lesson
         untrained = Fit(Recipe(question_fingerprint(lesson.question), "zero-shot"))
         quick = self._quick() if lesson.can_be_learnt else None
@@ -134,7 +148,7 @@ class Fitting:
         rows = np.flatnonzero(examples.labelled)
         calibration = calibrate(terms(left_out[rows]), examples.outcomes[rows])
         method: Method = "embeddings+words" if any(setting.words) else "embeddings"
-        return _Trial(method, examples, setting, duals, left_out, calibration, rows)
+        return _Trial(method, examples, setting, duals, examples.prior, left_out, calibration, rows)
 
     def _try_readings(self, examples: Examples, setting: Setting) -> _Trial:
         texts = self._texts.pick(np.arange(len(examples.outcomes)))
@@ -144,7 +158,23 @@ class Fitting:
         settings = (replace(setting, penalty=penalty) for penalty in _READING_PENALTIES)
         return replace(self._try(examples, Search(examples).best_of(settings)), method="entailment")
 
+    def _self_trained(self, trial: _Trial) -> _Trial:
+        """Its calibration stays that of the real labels, since guesses would vouch for themselves."""
+        lesson, setting = self._lesson, trial.setting
+        self._lesson = lesson.of_all(len(self._encoded.texts))
+        self._vocabulary = self._lesson.vocabulary(self._encoded)
+        examples = self._lesson.examples(self._encoded, self._vocabulary)
+        matrix = gram_matrix(examples, setting)
+        by_example = np.triu(matrix)[lesson.rows] + np.triu(matrix, 1)[:, lesson.rows].T
+        among = np.ascontiguousarray(by_example[:, lesson.rows])
+        duals, _ = solve_one(lesson.outcomes, lesson.families, among, setting.penalty, trial.prior)
+        guesses = calibrated(by_example.T @ duals + trial.prior, trial.calibration)
+        duals, prior = self_trained(matrix, guesses, lesson.rows, lesson.outcomes, setting.penalty)
+        return replace(trial, examples=examples, duals=duals, prior=prior)
+
     def _fitted(self, trial: _Trial) -> Fit:
+        if self._self_training and trial.method.startswith("embeddings"):
+            trial = self._self_trained(trial)
         recipe = Recipe(
             question_fingerprint(self._lesson.question),
             trial.method,
@@ -165,7 +195,7 @@ class Fitting:
             ),
             rows=self._lesson.rows,
             duals=trial.duals,
-            prior=trial.examples.prior,
+            prior=trial.prior,
             slopes=trial.calibration.weights[:2].astype(np.float32),
             bias=trial.calibration.bias.astype(np.float32),
             grams=grams if words else grams[:0],

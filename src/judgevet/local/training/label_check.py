@@ -9,7 +9,7 @@ from contextlib import closing
 from judgevet.datasets.columns import LABEL_PREFIX, RESULT_COLUMN, fold
 from judgevet.datasets.rows import Row
 from judgevet.files import PathLike
-from judgevet.local.training.doubts import LIKELY_WRONG, Doubt
+from judgevet.local.training.doubts import Doubt
 from judgevet.questions import Questions
 from judgevet.records.flat import ANSWER_PREFIX, DETAIL_COLUMN, PROBABILITY_PREFIX
 from judgevet.records.spreadsheet import Line, input_cells, label_cell, write_lines
@@ -25,13 +25,13 @@ def write_label_check(
     def doubts_of(row: Row) -> dict[str, Doubt]:
         return {name: by_id[row.id] for name, by_id in doubts.items() if row.id in by_id}
 
-    def lead(row: Row) -> float:
-        return max((doubt.lead for doubt in doubts_of(row).values()), default=-2)
+    def belief(row: Row) -> float:
+        return min((doubt.of_label for doubt in doubts_of(row).values()), default=2)
 
     answers = [prefix + name for name in questions for prefix in (ANSWER_PREFIX, PROBABILITY_PREFIX)]
     with closing(write_lines(path, [*answers, RESULT_COLUMN, DETAIL_COLUMN])) as table:
         next(table)
-        for row in sorted(rows, key=lead, reverse=True):
+        for row in sorted(rows, key=belief):
             table.send(_line(row, questions, doubts_of(row), row.id in held_out))
         next(table, None)
 
@@ -48,7 +48,7 @@ def _line(row: Row, questions: Questions, doubts: Mapping[str, Doubt], is_held_o
         ours[ANSWER_PREFIX + name] = label_cell(doubt.answer, questions[name])
         ours[PROBABILITY_PREFIX + name] = f"{doubt.probability:.4f}"
     if differing := [name for name, doubt in doubts.items() if doubt.answer != doubt.label]:
-        likely = any(doubts[name].lead >= LIKELY_WRONG for name in differing)
+        likely = any(doubts[name].is_likely_wrong for name in differing)
         ours[RESULT_COLUMN] = "likely wrong" if likely else "doubtful"
         ours[DETAIL_COLUMN] = f"the model would answer {', '.join(differing)} otherwise"
     else:

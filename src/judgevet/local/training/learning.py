@@ -1,7 +1,8 @@
 """From labelled rows to a saved model: choose an encoder, set rows aside, and fit every question on the rest."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from judgevet.datasets.rows import Row
 from judgevet.errors import InputError, ProviderRequestError
-from judgevet.local.embedding import Embedder
+from judgevet.local.embedding import Embedder, unit
 from judgevet.local.engine.models import ENTAILMENT, MINILM, MULTILINGUAL_MINILM, Pretrained
 from judgevet.local.engine.runtime import Floats, encoder
 from judgevet.local.engine.tokens import offline_tokenizer
@@ -36,6 +37,7 @@ from judgevet.questions import Questions
 # More rows than this that cannot be used point to a mistake, such as the wrong column.
 _MOST_LEFT_OUT = 0.1
 _PHOTOS_PER_STEP = 32
+_SELF_TRAINING_ROWS = 7000
 
 
 class Learnt(NamedTuple):
@@ -44,6 +46,18 @@ class Learnt(NamedTuple):
     manifest: Manifest
     reports: dict[str, QuestionReport]
     doubts: dict[str, dict[object, Doubt]]
+
+
+class Pool(NamedTuple):
+    """The two `kernels` are of meaning and of words, between every two texts. Each text also has one unit vector."""
+
+    lessons: Lessons
+    kernels: list[Floats]
+    vectors: Floats
+
+
+def _photos_of(rows: Sequence[Row]) -> list[Photo]:
+    return list({photo.sha256: photo for row in rows for photo in row.item.photos}.values())
 
 
 def require_askable(questions: Questions) -> None:
@@ -60,14 +74,13 @@ class Learning:
             progress(f"Encoding: {done:,} of {total:,} passages")
 
         self._progress = progress
+        self._pictures: dict[str, Floats] = {}
         self._embedder = cache(lambda model: Embedder(model, encoding))
         texts = [prose(row.state) for row in rows if row.state]
         self.other_languages = bool(texts) and has_other_languages(texts)
         self._encoders = [chosen] if chosen else [MULTILINGUAL_MINILM, MINILM] if self.other_languages else [MINILM]
-        for row in rows:
-            self._check(row)
+        self._rows = self.usable(rows)
         self.left_out = [row for row in rows if row.error]
-        self._rows = [row for row in rows if not row.error]
         if len(self.left_out) > _MOST_LEFT_OUT * len(rows):
             first = self.left_out[0]
             raise InputError(f"{first.error} ({len(self.left_out):,} of {len(rows):,} rows fail)", kind=first.kind)
@@ -75,9 +88,29 @@ class Learning:
     def split(self, holdout: float, seed: int) -> Split:
         return Split(self._rows, holdout, seed, self._translations() if self.other_languages else ())
 
-    def learn(self, split: Split, questions: Questions, folder: Path, *, fast: bool) -> Learnt:
-        photos = list({photo.sha256: photo for row in split.trained for photo in row.item.photos}.values())
-        lessons = Lessons(split.trained, split.families, questions, self._picture_vectors(photos))
+    def pool(self, rows: Sequence[Row], questions: Questions) -> Pool:
+        """For learning again and again from rows whose labels are still to come."""
+        lessons = self._lessons(rows, [row.item.fingerprint for row in rows], questions)
+        features = FeatureChoice(lessons, self._embedder).untested(self._encoders[0], self.other_languages)
+        encoded = Encoded(features, lessons.texts, self._embedder(features.encoder) if features.fields else None)
+        lesson = next(iter(lessons.by_question.values())).of_all(len(lessons.texts))
+        examples = lesson.examples(encoded, lesson.vocabulary(encoded))
+        kernels = examples.kernels(slice(None), slice(None))
+        nothing = np.zeros((len(lessons.texts),) * 2, np.float32)
+        means = [
+            sum(islice(kernels, len(parts)), nothing) / max(1, len(parts))
+            for parts in (examples.vectors, examples.grams)
+        ]
+        return Pool(lessons, list(map(np.asarray, means)), unit(np.hstack(encoded.vectors)))
+
+    def learn(
+        self, split: Split, questions: Questions, folder: Path, *, fast: bool, unlabelled: Sequence[Row] = ()
+    ) -> Learnt:
+        others = unlabelled[: max(0, _SELF_TRAINING_ROWS - len(split.trained))]
+        lessons = self._lessons(
+            [*split.trained, *others], [*split.families, *(row.item.fingerprint for row in others)], questions
+        )
+        places = lessons.places[: len(split.trained)]
         features = FeatureChoice(lessons, self._embedder).best(self._encoders, other_languages=self.other_languages)
         embedder = self._embedder(features.encoder) if features.fields else None
         encoded = Encoded(features, lessons.texts, embedder)
@@ -85,30 +118,34 @@ class Learning:
         fits, reports, doubts = {}, {}, {}
         for name, lesson in lessons.by_question.items():
             self._progress(f"Learning {name!r}")
-            fit = fits[name] = Fitting(lesson, encoded, strangers).fit(fast=fast)
-            doubts[name] = doubts_about(name, lesson, fit, split.trained, lessons.places)
-            unlabelled = sum(name not in (row.expected or ()) for row in split.trained)
-            reports[name] = question_report(lesson, fit, doubts[name], unlabelled)
+            fit = fits[name] = Fitting(lesson, encoded, strangers).fit(fast=fast, self_training=bool(others))
+            doubts[name] = doubts_about(name, lesson, fit, split.trained, places)
+            without = sum(name not in (row.expected or ()) for row in split.trained)
+            reports[name] = question_report(lesson, fit, doubts[name], without)
         recipes = {name: fit.recipe for name, fit in fits.items()}
         weights = {name: fit.weights for name, fit in fits.items() if fit.weights is not None}
-        seen = seen_arrays(split.sketches, split.boilerplate, [photo.look for photo in photos])
+        seen = seen_arrays(split.sketches, split.boilerplate, [photo.look for photo in _photos_of(split.trained)])
         words = [len(lessons.texts.texts[place].split()) for place in lessons.places]
         window_words = max(SHORTEST_WINDOW, int(np.quantile(words, 0.95)))
         return Learnt(save(folder, features, recipes, weights, encoded.vectors, seen, window_words), reports, doubts)
 
-    def _picture_vectors(self, photos: list[Photo]) -> dict[str, Floats]:
-        vectors: list[Floats] = []
+    def _lessons(self, rows: Sequence[Row], families: Sequence[str], questions: Questions) -> Lessons:
+        photos = [photo for photo in _photos_of(rows) if photo.sha256 not in self._pictures]
         for at in range(0, len(photos), _PHOTOS_PER_STEP):
             self._progress(f"Encoding: {at:,} of {len(photos):,} images")
-            vectors += list(picture_vectors(photos[at : at + _PHOTOS_PER_STEP], Photo.read))
-        return {photo.sha256: each for photo, each in zip(photos, vectors, strict=True)}
+            step = photos[at : at + _PHOTOS_PER_STEP]
+            self._pictures.update(zip((photo.sha256 for photo in step), picture_vectors(step, Photo.read), strict=True))
+        return Lessons(rows, families, questions, self._pictures)
 
-    def _check(self, row: Row) -> None:
-        try:
-            for model in self._encoders if prose(row.state).strip() else ():
-                checked_prose(row.state, encoder(model).tokenize)
-        except ProviderRequestError as error:
-            row.fail(error)
+    def usable(self, rows: list[Row]) -> list[Row]:
+        """One that is too long gets its error."""
+        for row in rows:
+            try:
+                for model in self._encoders if prose(row.state).strip() else ():
+                    checked_prose(row.state, encoder(model).tokenize)
+            except ProviderRequestError as error:
+                row.fail(error)
+        return [row for row in rows if not row.error]
 
     def _translations(self) -> Iterator[tuple[str, str]]:
         by_text = {prose(row.state): row.item.fingerprint for row in self._rows if not row.item.photos}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -45,6 +46,11 @@ class Lesson:
         kept = np.isin(self.rows, texts)
         rows = np.searchsorted(texts, self.rows[kept])
         return Lesson(self.question, rows, self.outcomes[kept], self.families[kept], int(kept[: self.labelled].sum()))
+
+    def of_all(self, count: int) -> "Lesson":
+        """Of all so many texts, each in a family of its own. Its outcomes mean nothing."""
+        every = np.arange(count)
+        return Lesson(self.question, every, np.zeros(count, np.int64), every, count)
 
     def vocabulary(self, encoded: Encoded) -> tuple[Integers, Floats]:
         if not encoded.grams:
@@ -91,17 +97,23 @@ class Lessons:
         first_places: dict[str, int] = {}
         for at, family in zip(self.places, families, strict=True):
             family_of[at] = first_places.setdefault(family, at)
-        self.by_question: dict[str, Lesson] = {}
-        for name, question in questions.items():
+        self._families, self._questions = family_of, questions
+        self._wordings = {name: [place[(text,)] for text in each] for name, each in wordings.items()}
+        self.by_question = self.with_labels([row.expected for row in rows])
+
+    def with_labels(self, by_row: Sequence[Mapping[str, Any] | None]) -> dict[str, Lesson]:
+        lessons = {}
+        for name, question in self._questions.items():
             outcome = {label: index for index, label in enumerate(labels_of(question))}
             given = dict.fromkeys(
-                (at, outcome[row.expected[name]])
-                for at, row in zip(self.places, rows, strict=True)
-                if row.expected and name in row.expected
+                (at, outcome[labels[name]])
+                for at, labels in zip(self.places, by_row, strict=True)
+                if labels and name in labels
             )
-            named = dict.fromkeys((place[(text,)], index) for index, text in enumerate(wordings[name]))
+            named = dict.fromkeys((at, index) for index, at in enumerate(self._wordings[name]))
             at_texts, outcomes = np.array([*(given | named)], np.int64).reshape(-1, 2).T
-            self.by_question[name] = Lesson(question, at_texts, outcomes, family_of[at_texts], len(given))
+            lessons[name] = Lesson(question, at_texts, outcomes, self._families[at_texts], len(given))
+        return lessons
 
     def sample(self, size: int) -> tuple[Texts, list[Lesson]]:
         """The first texts, and the lessons that can be learnt from them."""

@@ -100,19 +100,23 @@ def solve(examples: Examples, setting: Setting) -> tuple[Floats, Floats]:
     for part in range(parts):
         rows = np.argsort(examples.outcomes, kind="stable")[part::parts]
         some = examples.pick(rows)
-        duals[rows], left_out[rows] = solve_one(some, _gram_matrix(some, setting), setting.penalty, examples.prior)
+        duals[rows], left_out[rows] = solve_one(
+            some.outcomes, some.families, gram_matrix(some, setting), setting.penalty, examples.prior
+        )
     duals /= parts
     return duals, left_out
 
 
-def solve_one(examples: Examples, matrix: Floats, penalty: float, prior: Floats) -> tuple[Floats, Floats]:
+def solve_one(
+    outcomes: Integers, families: Integers, matrix: Floats, penalty: float, prior: Floats
+) -> tuple[Floats, Floats]:
     """It reads the upper triangle of the Gram `matrix`, and overwrites it."""
     matrix[np.diag_indices(len(matrix))] += penalty
-    targets = np.eye(examples.outcome_count, dtype=np.float32)[examples.outcomes] - prior
+    targets = np.eye(len(prior), dtype=np.float32)[outcomes] - prior
     factor, _ = lapack.spotrf(matrix.T, lower=True, overwrite_a=True)
     duals = cho_solve((factor, True), targets, check_finite=False)
     inverse, _ = lapack.strtri(factor, lower=True, overwrite_c=True)
-    return duals, targets - _left_out_errors(inverse, duals, examples.families) + prior
+    return duals, targets - _left_out_errors(inverse, duals, families) + prior
 
 
 def _left_out_errors(inverse_factor: Floats, duals: Floats, families: Integers) -> Floats:
@@ -126,7 +130,7 @@ def _left_out_errors(inverse_factor: Floats, duals: Floats, families: Integers) 
     return np.asarray(errors)
 
 
-def _gram_matrix(examples: Examples, setting: Setting) -> Floats:
+def gram_matrix(examples: Examples, setting: Setting) -> Floats:
     """Only the upper triangle is filled, which is all that the factorisation reads."""
     count = len(examples.outcomes)
     matrix = np.zeros((count, count), np.float32)

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from judgevet.batch.loop import run_coroutine
@@ -16,7 +16,6 @@ from judgevet.local.engine.naming import pretrained
 from judgevet.local.provider import LocalProvider
 from judgevet.local.training.folder import HOLDOUT_FILE, publish, require_replaceable
 from judgevet.local.training.reports import TrainingReport
-from judgevet.local.training.split import Split
 from judgevet.outputs import require_own_kind
 from judgevet.providers.contract import adapt
 from judgevet.questions import AnyQuestions, Questions, as_questions
@@ -71,7 +70,8 @@ def train(
             manifest, reports, doubts = learning.learn(split, typed, draft, fast=fast)
             if held_out:
                 progress("Judging the held-out rows")
-                _write_holdout(split, typed, draft, {"questions": questions_file, "model": os.fspath(output)})
+                opened_with = {"questions": questions_file, "model": os.fspath(output)}
+                write_answers(held_out, split.copies, typed, draft, draft / HOLDOUT_FILE, opened_with)
             if check_labels is not None:
                 kept = [row for row in every_row if row is not None]
                 write_label_check(check_labels, kept, typed, doubts, {row.id for row in held_out})
@@ -95,11 +95,18 @@ def train(
     )
 
 
-def _write_holdout(split: Split, questions: Questions, folder: Path, opened_with: dict[str, str | None]) -> None:
-    with BatchRun.of(Gate(questions), folder / HOLDOUT_FILE, opened_with) as run:
-        run.spool.fill(split.held_out)
-        run.families = split.copies
-        run_coroutine(run.ask(adapt(LocalProvider(folder)), Pace(), None, may_block=True))
+def write_answers(
+    rows: list[Row],
+    families: Mapping[str, str],
+    questions: Questions,
+    model: Path,
+    output: Path,
+    opened_with: Mapping[str, object] | None = None,
+) -> None:
+    with BatchRun.of(Gate(questions), output, opened_with) as run:
+        run.spool.fill(rows)
+        run.families = families
+        run_coroutine(run.ask(adapt(LocalProvider(model)), Pace(), None, may_block=True))
         run.finish(())
 
 

@@ -28,7 +28,9 @@ class Search:
         """The squared error of each labelled example."""
         if setting not in self._errors:
             examples = self.examples
-            _, left_out = solve_one(examples, setting.mix(self._kernels), setting.penalty, examples.prior)
+            _, left_out = solve_one(
+                examples.outcomes, examples.families, setting.mix(self._kernels), setting.penalty, examples.prior
+            )
             outcomes = examples.outcomes[examples.labelled]
             shares = calibrate(terms(left_out[examples.labelled]), outcomes).shares
             self._errors[setting] = squared_errors(shares, outcomes)

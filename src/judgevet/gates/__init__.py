@@ -1,0 +1,1 @@
+"""Gate folders: one folder is all that a deployed gate needs."""

@@ -11,8 +11,11 @@ inputs:
   policy:
     description: The policy file.
     default: policy.json
+  gate:
+    description: A gate folder, in place of questions, policy, provider, model and windows.
+    default: ""
   rules-from:
-    description: Where the questions and the policy are read, "base" or "head".
+    description: Where the questions and the policy, or the gate folder, are read, "base" or "head".
     default: base
   base:
     description: The commit to compare with. With none, every matching file is gated.
@@ -56,6 +59,7 @@ runs:
         INPUT_FILES: ${{ inputs.files }}
         INPUT_QUESTIONS: ${{ inputs.questions }}
         INPUT_POLICY: ${{ inputs.policy }}
+        INPUT_GATE: ${{ inputs.gate }}
         INPUT_RULES_FROM: ${{ inputs.rules-from }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_HEAD: ${{ inputs.head }}
@@ -67,7 +71,7 @@ runs:
       run: |
         tools="$RUNNER_TEMP/judgevet"
         extra=""
-        if [ "$INPUT_PROVIDER" = local ]; then extra="[local]"; fi
+        if [ "$INPUT_PROVIDER" = local ] || [ -n "$INPUT_GATE" ]; then extra="[local]"; fi
         "$JUDGEVET_PYTHON" -I -m venv "$tools"
         "$tools/bin/python" -I -m pip install --quiet "$GITHUB_ACTION_PATH$extra"
         "$tools/bin/python" -I -X utf8 "$GITHUB_ACTION_PATH/integrations/github_action.py"

@@ -4,6 +4,7 @@ python -m benchmarks.labelling --data DIR --peers PYTHON [--quick] [--only label
 """
 
 import random
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,7 +27,7 @@ from judgevet.tuning import tune
 TASKS = ("banking77", "trec", "sms-spam")
 MAX_ERROR, PASS_SHARE, PAGE = 0.05, 0.8, 20
 RANDOM_SIZES = (100, 150, 200, 300, 450, 700, 1000, 1400, 1800, 2200, 2600, 3000, 3500, 4000, 4700, 5400)
-PEER_MOST = 3000
+PEER_MOST = 2500
 
 
 def accuracy(model: Path, task: Task) -> float:
@@ -96,7 +97,8 @@ def label_counts(data: Path, python: str, scratch: Path, seeds: int, names: list
         for seed in range(seeds):
             rows, folder = shuffled(task, seed), scratch / f"{task.name}-{seed}"
             ours.append(with_label(task, rows, policy, folder))
-            by_chance.append(with_random_rows(task, rows, policy, folder / "random", ours[-1][1]))
+            by_chance.append(with_random_rows(task, rows, policy, folder / "random", (ours[-1][0] or 3000) * 2 // 3))
+            print(task.name, seed, ours[-1], by_chance[-1], file=sys.stderr)
         taught, reached = median(run[1] for run in ours), float(np.mean([run[2] for run in ours]))
         needs = {
             strategy: next((int(labels) for labels, score in curve if score >= reached), None)

@@ -92,13 +92,14 @@ def small_text(path, most, seeds):
     def curve(strategy, seed):
         np.random.seed(seed)
         learner = library.PoolBasedActiveLearner(factory, strategy, pool)
-        learner.initialize(library.random_initialization_balanced(labels, max(20, len(classes))))
+        first = library.random_initialization_balanced(labels, max(20, len(classes)))
+        learner.initialize_data(first, labels[first])
         while (count := len(learner.indices_labeled)) < most:
             learner.update(labels[learner.query(max(10, count // 8))])
             right = learner.classifier.model.predict(arrays["test"]) == arrays["test_labels"]
             yield len(learner.indices_labeled), right.mean()
 
-    strategies = ("BreakingTies", "LeastConfidence", "PredictionEntropy")
+    strategies = ("BreakingTies", "LeastConfidence")
     return {
         name: np.mean([list(curve(getattr(library, name)(), seed)) for seed in range(seeds)], axis=0).tolist()
         for name in strategies

@@ -70,6 +70,15 @@ def action(tmp_path_factory):
 PASS, FAIL, ERROR = (0, "pass"), (3, "fail"), (1, "error")
 
 
+def test_a_gate_folder_is_read_whole_from_the_base(base, action):
+    rules = {f"gate/{name}": Path(name).read_text() for name in ("questions.json", "policy.json")}
+    base = commit({**rules, "gate/gate.toml": '[[tier]]\nprovider = "typesafe"'})
+    commit({"new.md": "new 0.3", "gate/policy.json": floor(0)})
+    assert action(base=base, gate="gate").outcome == FAIL
+    assert action(base=base, gate="gate", rules_from="head").outcome == PASS
+    assert action(base=base, gate="elsewhere").outcome == ERROR
+
+
 def test_a_pull_request_cannot_loosen_its_own_gate(base, service, action):
     assert action(base=base).outcome == PASS
     commit({"$(touch owned) ü.md": "new 0.3", "policy.json": floor(0)})

@@ -10,7 +10,19 @@ from judgevet.batch import run_batch
 from judgevet.testing import FakeSystemOnePort
 from tests.support import NOUL, failure, judgevet, write
 
-PUBLIC = ["", ".batch", ".judge", ".local", ".media", ".policy", ".policy_json", ".providers", ".testing", ".tuning"]
+PUBLIC = [
+    "",
+    ".batch",
+    ".judge",
+    ".labelling",
+    ".local",
+    ".media",
+    ".policy",
+    ".policy_json",
+    ".providers",
+    ".testing",
+    ".tuning",
+]
 
 
 @pytest.mark.parametrize("name", PUBLIC)

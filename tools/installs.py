@@ -75,6 +75,11 @@ JOBS = {
         " --output tuned.json --report report.html",
         job,
     ),
+    "label": (
+        job := f"judgevet label examples/tickets.csv {ASK} --policy examples/routing.json --max-error 0.3 "
+        "--output gate --next 5 --export next.csv",
+        job,
+    ),
     "tables": (
         f'python -c "{WRITE_TABLES}" && judgevet batch in.parquet in.xlsx {ASK} {FAKE} --output tables.jsonl',
         f"judgevet batch in.parquet {ASK} --dry-run",

@@ -1,10 +1,11 @@
 """Running `judgevet batch` on copies of the files."""
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from action import git
@@ -42,14 +43,7 @@ def judge(files: Sequence[ChangedFile], rules_commit: str | None, scratch: Path)
 
 def _run_batch(folder: Path, rules_commit: str | None, scratch: Path) -> dict[str, Any]:
     results = scratch / "results.json"
-    options = [
-        f"--questions-file={_rules_file('questions', rules_commit, scratch)}",
-        f"--policy={_rules_file('policy', rules_commit, scratch)}",
-        f"--provider={given('provider')}",
-        *(f"--model={model}" for model in given_lines("model")),
-        *(f"--windows={rule}" for rule in given_lines("windows")),
-        f"--export={results}",
-    ]
+    options = [*_rule_options(rules_commit, scratch), f"--export={results}"]
     # -I, so that a job's PYTHONPATH cannot bring in checked-out code.
     command = [sys.executable, "-I", str(Path(sys.executable).with_name("judgevet")), "batch", "--files"]
     done = subprocess.run([*command, *options, str(folder)], capture_output=True, text=True, errors="replace")
@@ -57,6 +51,31 @@ def _run_batch(folder: Path, rules_commit: str | None, scratch: Path) -> dict[st
     if done.returncode not in (0, 3, 4) and not any("error" in record for record in records):
         raise NoVerdictError(done.stderr.strip().removeprefix("judgevet: "), done.returncode)
     return {record["id"]: record for record in records}
+
+
+def _rule_options(commit: str | None, scratch: Path) -> list[str]:
+    if given("gate"):
+        return [f"--gate={given('gate') if commit is None else _gate_of(commit, scratch / 'gate')}"]
+    return [
+        f"--questions-file={_rules_file('questions', commit, scratch)}",
+        f"--policy={_rules_file('policy', commit, scratch)}",
+        f"--provider={given('provider')}",
+        *(f"--model={model}" for model in given_lines("model")),
+        *(f"--windows={rule}" for rule in given_lines("windows")),
+    ]
+
+
+def _gate_of(commit: str, copy: Path) -> Path:
+    """The whole folder as that commit has it, so that a change can swap neither the rules nor the model."""
+    folder = PurePosixPath(os.path.relpath(given("gate"), git.root()))
+    for path, entry in git.entries(commit).items():
+        if folder in PurePosixPath(path).parents and ".." not in path.split("/"):
+            target = copy / PurePosixPath(path).relative_to(folder)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(ChangedFile(path, entry, None).read())
+    if not copy.exists():
+        raise NoVerdictError(f"the {given('rules-from')} commit has no such gate folder; merge or commit it first")
+    return copy
 
 
 def _rules_file(name: str, commit: str | None, scratch: Path) -> str:

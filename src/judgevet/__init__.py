@@ -19,6 +19,7 @@ from judgevet.errors import (
 from judgevet.questions import Choice, Noul, Question, Score, parse_questions
 
 if TYPE_CHECKING:
+    from judgevet.gates.opened import open_gate
     from judgevet.providers import AsyncSystemOnePort, SystemOnePort
     from judgevet.providers.audit import AuditSink, JsonlAuditSink, JudgmentRecord
     from judgevet.providers.cache import AnswerCache
@@ -71,6 +72,7 @@ __all__ = [
     "__version__",
     "async_wrap",
     "cannot_tell",
+    "open_gate",
     "parse_questions",
     "wrap",
 ]
@@ -78,6 +80,7 @@ __all__ = [
 # Loaded on first use, so that a program that only applies policies never pays for HTTP or SQLite.
 _DEFERRED = {
     "remote": ("AsyncHTTPSystemOneAdapter", "GatewayConfig", "HTTPSystemOneAdapter", "NetworkConfig"),
+    "gates.opened": ("open_gate",),
     "providers": ("AsyncSystemOnePort", "SystemOnePort"),
     "providers.audit": ("AuditSink", "JsonlAuditSink", "JudgmentRecord"),
     "providers.cache": ("AnswerCache",),

@@ -12,6 +12,9 @@ from judgevet.state import State, check_state, require_content
 if TYPE_CHECKING:
     from judgevet.photos import Photo
 
+# Where a row was picked by its outcome, this field or column says so.
+SELECTION_FIELD = "judgevet_selection"
+
 
 class Item(Struct, gc=False):
     """One value from the reader to the record, so that resuming, the cache and a holdout agree on what is the same."""

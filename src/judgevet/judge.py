@@ -22,10 +22,15 @@ __all__ = ["Gate", "Judgment", "async_judge", "judge"]
 
 
 class Judgment(Struct, frozen=True):
-    """Checked answers and, where there was a policy, its report."""
+    """Checked answers and, where there was a policy, its report.
+
+    From a gate folder, it also names the `tier` that decided, with the `cost` of that and the earlier ones.
+    """
 
     response: SystemOneResponse
     report: PolicyReport | None = None
+    tier: str | None = None
+    cost: float | None = None
 
     @property
     def result(self) -> Result | None:
@@ -36,14 +41,14 @@ class Judgment(Struct, frozen=True):
 
     def to_json(self) -> dict[str, Any]:
         """The answers and the verdict as plain JSON values, as every interface gives them."""
-        output = {
+        output: dict[str, Any] = {
             "model": self.response.model,
             "usage": asdict(self.response.usage),
             "answers": named_answers(self.response.answers),
         }
         if self.report is not None:
             output["policy"] = to_builtins(self.report.to_json())
-        return output
+        return output if self.tier is None else {**output, "tier": self.tier, "cost": self.cost}
 
 
 class Gate:

@@ -6,6 +6,7 @@ erased: the new file has to hold it too, or nothing is written. And a file appea
 
 import os
 import re
+import stat
 from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -94,6 +95,18 @@ def replacing(path: PathLike, kind: FileKind, edits: Edits | None = None) -> Ite
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def append_line(path: PathLike, line: bytes, what: str, *, fsync: bool = False) -> None:
+    """To a file that only its owner can read. It is one write, which cannot be interleaved with another process's."""
+    with writing(what), open(path, "ab", 0, opener=open_private) as file:
+        mode = os.fstat(file.fileno()).st_mode
+        if stat.S_ISREG(mode) and mode & 0o077:
+            os.chmod(path, 0o600)
+        if file.write(line) != len(line):
+            raise OutputError(f"cannot write {what}: the disk is full")
+        if fsync:
+            os.fsync(file.fileno())
 
 
 def open_private(path: PathLike, flags: int) -> int:

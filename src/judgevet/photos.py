@@ -59,8 +59,11 @@ def file_below(folder: PathLike, name: str, owner: str = "input") -> Path:
 
 
 def as_evidence(photos: Sequence[Photo], questions: Iterable[str]) -> ImageEvidence:
-    """Every question sees them all. Ids are positions, so that a cache goes by content and no path is sent."""
-    contents = [photo.read() for photo in photos]
+    return seen_by_all([photo.read() for photo in photos], questions)
+
+
+def seen_by_all(contents: Sequence[bytes], questions: Iterable[str]) -> ImageEvidence:
+    """Ids are positions, so that a cache goes by content and no path is sent."""
     images = [ImageAttachment(str(number), data, media_type_of(data)) for number, data in enumerate(contents, 1)]
     return ImageEvidence(images, dict.fromkeys(questions, tuple(image.id for image in images)))
 

@@ -77,12 +77,14 @@ class BatchRun:
         with self._journal.appending():
             await self._dispatcher.run(self._jobs(), self._save, may_block=may_block)
 
-    def finish(self, exports: Sequence[Export]) -> Summary:
+    def finish(self, exports: Sequence[Export], watch: Callable[[RowResult], None] | None = None) -> Summary:
         tally = Tally()
         with self._journal.rewriting(self.spool.rows, self._edits) as file:
             for result in exporting(self._results(), exports, self._meta):
                 file.write(result.to_line())
                 tally.add(result)
+                if watch:
+                    watch(result)
         summary = tally.summary()
         summary.asked, summary.set_aside = self._dispatcher.asked, self._journal.set_aside
         return summary

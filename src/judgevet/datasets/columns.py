@@ -9,13 +9,13 @@ from msgspec import Struct
 from judgevet.datasets.cells import ERROR_VALUES, FAULTS, NO_VALUE, NOT_CALCULATED, Spanned
 from judgevet.datasets.rows import Row
 from judgevet.errors import InputError
-from judgevet.items import Item
+from judgevet.items import SELECTION_FIELD, Item
 from judgevet.state import State, StateFormat, parse_state, state_text
 
 LABEL_PREFIX = "expected."
 RESULT_COLUMN = "judgevet_result"
 IMAGES_COLUMN = "judgevet_images"
-SELECTION_COLUMN = "judgevet_selection"
+SELECTION_COLUMN = SELECTION_FIELD
 
 DEFAULT_STATE_COLUMNS = ("state", "text")
 _POSITION = re.compile(r" \(\d+\)$")

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from judgevet.documents import RepeatedKeys, suggestion
 from judgevet.errors import ErrorKind, InputError, JudgevetError
 from judgevet.files import PathLike
-from judgevet.items import Item
+from judgevet.items import SELECTION_FIELD, Item
 from judgevet.state import State
 
 FIELDS = ("id", "state", "images", "expected")
@@ -91,6 +91,7 @@ def as_row(value: object, place: str = "") -> Row:
     row.state_columns = ("state",) if "state" in value else ()
     if others := [key for key in value if key not in FIELDS]:
         row.columns = {str(key): value[key] for key in others}
+        row.selection = str(value[SELECTION_FIELD]) if value.get(SELECTION_FIELD) else None
         if isinstance(evidence := value.get("evidence"), Mapping) and "images" in evidence:
             raise InputError(f'{place}: a row takes no manifest; list its pictures\' paths in "images"')
         for name in FIELDS:

@@ -11,10 +11,9 @@ import tomllib
 from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 import msgspec
-from filelock import FileLock
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
@@ -22,6 +21,9 @@ from judgevet import limits
 from judgevet.documents import encode
 from judgevet.errors import ConfigurationError, JudgevetError, OutputError, located, writing
 from judgevet.files import PathLike, read_text
+from judgevet.gates.cascade import Cascade, Tier
+from judgevet.gates.certificate import CascadeCertificate
+from judgevet.identity import LOCAL_PROVIDER
 from judgevet.judge import Gate
 from judgevet.outputs import FileKind, replacing
 from judgevet.policy_json import parse_policy
@@ -52,15 +54,14 @@ class GateSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     judgevet_gate: int = FORMAT
     version: Annotated[int, Meta(ge=0)] = 0
     questions: str = "questions.json"
+    certificate: str | None = None
     report: str | None = None
     tiers: Annotated[list[TierSettings], Meta(min_length=1, max_length=limits.TIERS)] = msgspec.field(name="tier")
 
 
-class Tier(NamedTuple):
-    name: str
-    gate: Gate
-    provider: ProviderSettings
-    cost: float | None = None
+def usual_cost(provider: str) -> float:
+    """Unless a tier says otherwise, cost counts the calls to other models than the local one."""
+    return 0 if provider == LOCAL_PROVIDER else 1
 
 
 def read_settings(folder: PathLike) -> GateSettings:
@@ -74,8 +75,7 @@ def read_settings(folder: PathLike) -> GateSettings:
             raise ConfigurationError(str(error)) from None
 
 
-def read_tiers(folder: PathLike) -> list[Tier]:
-    """Cheapest first."""
+def read_cascade(folder: PathLike) -> Cascade:
     settings = read_settings(folder)
     with located("`gate`: its questions"):
         questions = parse_questions(read_text(Path(folder, settings.questions), limits.DEFINITION_BYTES))
@@ -88,8 +88,21 @@ def read_tiers(folder: PathLike) -> list[Tier]:
             os.path.abspath(Path(folder, tier.model)) if tier.model and _is_folder(tier.model, folder) else tier.model
         )
         provider = ProviderSettings(tier.provider, model, tier.base_url, None, tier.windows)
-        tiers.append(Tier(name, Gate(questions, policy), provider, tier.cost))
-    return tiers
+        cost = usual_cost(tier.provider) if tier.cost is None else tier.cost
+        tiers.append(Tier(name, Gate(questions, policy), provider, cost))
+    with located("`gate`"):
+        if len({tier.name for tier in tiers}) < len(tiers):
+            raise ConfigurationError("two tiers have the same name; give each its own")
+        if len(tiers) > 1 and any(tier.gate.policy and tier.gate.policy.is_certified for tier in tiers):
+            raise ConfigurationError("one tier's certificate does not hold for a cascade; tune the tiers together")
+        return Cascade(tiers, _certificate(Path(folder, settings.certificate)) if settings.certificate else None)
+
+
+def _certificate(path: Path) -> CascadeCertificate:
+    try:
+        return msgspec.json.decode(read_text(path, limits.DEFINITION_BYTES), type=CascadeCertificate)
+    except msgspec.MsgspecError:
+        raise ConfigurationError("the certificate is not as tune wrote it; tune again") from None
 
 
 def _is_folder(model: str, folder: PathLike) -> bool:
@@ -109,6 +122,8 @@ def require_place_for_gate(folder: PathLike) -> None:
 
 def publish(folder: PathLike, settings: GateSettings, files: Mapping[str, Path]) -> GateSettings:
     """Make `settings` the folder's. `files` are the files and folders that they name, which are copied in."""
+    from filelock import FileLock
+
     require_place_for_gate(folder)
     with writing("`output`"):
         Path(folder).mkdir(parents=True, exist_ok=True)
@@ -138,8 +153,8 @@ def _renamed(settings: GateSettings, names: Mapping[str, str], version: int) -> 
         replace(tier, policy=names[tier.policy], model=names.get(tier.model or "", tier.model))
         for tier in settings.tiers
     ]
-    report = names.get(settings.report or "")
-    return replace(settings, version=version, questions=names[settings.questions], report=report, tiers=tiers)
+    others = {name: names.get(getattr(settings, name)) for name in ("questions", "certificate", "report")}
+    return replace(settings, version=version, tiers=tiers, **others)
 
 
 def _copy_to_disk(source: Path, target: Path) -> None:

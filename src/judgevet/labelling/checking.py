@@ -15,7 +15,7 @@ from judgevet.documents import encode
 from judgevet.judge import Gate
 from judgevet.labelling.store import Labels
 from judgevet.local.training.lessons import labels_of
-from judgevet.policy import Policy, ValidatedPolicy, validate_policy
+from judgevet.policy import ValidatedPolicy, validate_policy
 from judgevet.policy.certificate import claims_fingerprint
 from judgevet.policy.clauses import sureness_of
 from judgevet.policy.validation import ValidatedRule
@@ -24,6 +24,7 @@ from judgevet.records.format import Record, Records, write_meta
 from judgevet.records.replaying import replay_rows
 from judgevet.records.scoring import Scorer, deserves
 from judgevet.tuning import Targets, Tuning, tune
+from judgevet.tuning.traffic import aspects_of, is_traffic, reference_of
 
 _SKIPPED = " (not labelled, so counted as wrong)"
 _MOST_COPIES = 100
@@ -50,10 +51,7 @@ class Check:
         write_meta(self.sample_file, replace(self._saved.meta, rows=len(sample)))
         confidence = 1 - (1 - targets.confidence) * risk_share
         tuning = tune(self.sample_file, self._intent, max_error=targets.error, confidence=confidence, holdout=0)
-        if tuning.policy is None:
-            return replace(tuning, goal=targets)
-        policy = validate_policy(_restated(tuning.policy.policy, targets.confidence), self._saved.questions)
-        return replace(tuning, goal=targets, policy=policy)
+        return replace(tuning, goal=targets)
 
     def pass_share(self, policy: ValidatedPolicy) -> float:
         """Over all the reserved rows that the model was not taught, labelled or not."""
@@ -70,12 +68,29 @@ class Check:
         passing = results[::-1][: round(share * len(sample))]
         return sum(not result.cell.right for result in passing), len(passing)
 
+    def restated(self, tuned: ValidatedPolicy, confidence: float) -> ValidatedPolicy:
+        """With the confidence of the whole work, and all the reserved rows for a reference."""
+        policy, certificate = tuned.policy, tuned.policy.certificate
+        assert certificate is not None
+        claims = claims_fingerprint(confidence, certificate.bounds, certificate.counts)
+        results = filter(is_traffic, replay_rows(self._saved, policy))
+        restated = replace(
+            certificate,
+            confidence=confidence,
+            fingerprints=replace(certificate.fingerprints, claims=claims),
+            reference=reference_of(aspects_of(each) for each in results for _ in range(self._copies_of(str(each.id)))),
+        )
+        return validate_policy(replace(policy, certificate=restated), self._saved.questions)
+
+    def _copies_of(self, key: str) -> int:
+        return min(max(1, self._copies.get(key, 1)), _MOST_COPIES)
+
     def _labelled(self, key: str, labels: Labels, row_id: object) -> Iterator[Record]:
         record, rules = self.records[key], self._intent.validated_rules
         if not all(rule.name in labels for rule in rules):
             labels = {rule.name: _worst(rule, saved_answer(record, rule.name)) for rule in rules}
             row_id = f"{row_id}{_SKIPPED}"
-        for copy in range(min(max(1, self._copies.get(key, 1)), _MOST_COPIES)):
+        for copy in range(self._copies_of(key)):
             yield replace(record, id=f"{row_id} (copy {copy})" if copy else str(row_id), expected=dict(labels))
 
 
@@ -85,11 +100,3 @@ def _worst(rule: ValidatedRule, answer: Answer | None) -> Label:
     return min(
         labels_of(rule.question), key=lambda label: label == chosen if chosen else bool(deserves(rule.rule, label))
     )
-
-
-def _restated(policy: Policy, confidence: float) -> Policy:
-    certificate = policy.certificate
-    assert certificate is not None
-    claims = claims_fingerprint(confidence, certificate.bounds, certificate.counts)
-    fingerprints = replace(certificate.fingerprints, claims=claims)
-    return replace(policy, certificate=replace(certificate, confidence=confidence, fingerprints=fingerprints))

@@ -173,13 +173,14 @@ class Planner:
         if self._store.get("published", str) == (mark := fingerprint(tuning.policy.policy)) and self._output.exists():
             return
         self._activity("Writing the gate")
+        policy = self._open_check().restated(tuning.policy, self._goal.confidence)
         stored = {each.key: each.row for each in self._store.rows("key IN (SELECT key FROM queue)")}
         rows: list[Row] = [replace(stored[str(record.state_fingerprint)], id=record.id) for record in sample]
         with tempfile.TemporaryDirectory(dir=self._frozen) as scratch:
             files = {name: Path(scratch, name) for name in ("questions.json", "policy.json", "report.html")}
             files["questions.json"].write_bytes(msgspec.json.format(encode(self._store.questions), indent=2) + b"\n")
-            save_tuned_policy(files["policy.json"], tuning.policy)
-            write_report(files["report.html"], self._open_check().sample_file, tuning.policy, rows=rows, tuning=tuning)
+            save_tuned_policy(files["policy.json"], policy)
+            write_report(files["report.html"], self._open_check().sample_file, policy, rows=rows, tuning=tuning)
             settings = GateSettings(
                 report="report.html", tiers=[TierSettings(provider=LOCAL_PROVIDER, model="./model")]
             )

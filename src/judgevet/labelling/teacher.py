@@ -46,7 +46,6 @@ class Teacher:
     """
 
     def __init__(self, rows: Sequence[Row], probes: Sequence[Row], questions: Questions, learning: Learning) -> None:
-        self._questions = questions
         self._lessons, self._kernels, self._vectors = learning.pool([*rows, *probes], questions)
         self._places, self._probes = np.split(np.array(self._lessons.places), [len(rows)])
         self._settings = dict.fromkeys(questions, _SETTINGS[0])
@@ -58,18 +57,15 @@ class Teacher:
         learnable = {name: lesson for name, lesson in lessons.items() if lesson.can_be_learnt}
         self._fits = {name: self._fit(lesson, self._settings[name]) for name, lesson in learnable.items()}
 
-    @property
-    def has_model(self) -> bool:
-        return self._fits.keys() == self._questions.keys()
-
-    @property
-    def has_probes(self) -> bool:
-        return len(self._probes) > 0
+    def can_estimate(self, policy: ValidatedPolicy) -> bool:
+        return len(self._probes) > 0 and all(rule.name in self._fits for rule in policy.rules)
 
     def choose(self, count: int, open_rows: Integers, labelled: Integers) -> list[int]:
         """Greedily, the open rows that cover the most doubt."""
+        if not len(open_rows):
+            return []
         doubt = np.ones(len(open_rows), np.float32)
-        if self.has_model and len(labelled) >= max(len(fit.lesson.labels) for fit in self._fits.values()):
+        if self._fits and len(labelled) >= max(len(fit.lesson.labels) for fit in self._fits.values()):
             tops = [np.sort(fit.estimates[self._places[open_rows]])[:, -2:] for fit in self._fits.values()]
             doubt = np.clip(1 - np.min([top[:, -1] - top[:, 0] for top in tops], axis=0), 0.01, 1) ** 3
         kept = np.argsort(-doubt, kind="stable")[: max(count, _CANDIDATES)]

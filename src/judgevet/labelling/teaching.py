@@ -50,7 +50,7 @@ class Teaching:
         self._judged_at = 0
 
     def step(self, count: int, risk: float) -> Outlook | None:
-        """Queue so many rows. There is no outlook until every question has examples of two answers."""
+        """Queue so many rows. There is no outlook until every rule's question has examples of two answers."""
         labels, settled, teacher = self._store.labels(), self._store.settled(), self._teacher
         teacher.learn([labels.get(each.key) for each in self._pool])
         is_open = np.array([each.key not in settled for each in self._pool])
@@ -59,7 +59,7 @@ class Teaching:
         labelled = np.flatnonzero([each.key in labels for each in self._pool])
         chosen = [*unfinished, *teacher.choose(count - len(unfinished), np.flatnonzero(is_open), labelled)]
         self._store.set_queue([(self._pool[row].key, teacher.suggestions(row)) for row in chosen])
-        if not (teacher.has_model and teacher.has_probes) or unfinished:
+        if not teacher.can_estimate(self._intent) or unfinished:
             return None
         if self._outlook is None or abs(len(labelled) - self._judged_at) >= _GROWTH * self._judged_at or not chosen:
             self._judged_at = len(labelled)

@@ -148,6 +148,13 @@ class LocalProvider:
                 f"question {blind[0]!r} was learnt without images; train on rows that have them, or give it none"
             )
 
+    def load_for(self, questions: Questions) -> None:
+        """Load the models now, and raise for questions that they cannot be asked."""
+        pictures = self._manifest and self._manifest.features.pictures
+        self._request(questions)
+        if not (pictures and pictures.required):
+            self.system_one("Is everything ready?", questions)
+
     def workload(self, questions: Questions) -> "Workload":
         """For dry runs: it checks the questions, and then any state, with no download and without running a model."""
         with needs_extra("local"):

@@ -13,6 +13,7 @@ from judgevet.identity import Source, names_its_weights
 Bound = Literal["error", "miss", "leak"]
 _Share = Annotated[float, Meta(gt=0, lt=1)]
 _Count = Annotated[int, Meta(ge=0, le=10**9)]
+Reference = dict[str, dict[str, _Count]]
 STALE = "its error bound no longer holds; tune again, or remove the certificate"
 
 # The mistakes that each bound is about, and the rows that they are counted among.
@@ -33,10 +34,36 @@ class Fingerprints(Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     claims: str | None = None
 
 
+class Answerer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Who gave the answers behind a certificate, as far as the records said."""
+
+    model: str
+    provider: str | None = None
+    endpoint: str | None = None
+    settings: str | None = None
+
+    def check(self, source: Source | None, model: str | None) -> None:
+        """Refuse another provider or another resolved model. Either may not be known yet."""
+        if model is not None and model != self.model:
+            raise PolicyAnswerError(
+                f"the answers come from {model!r}, but the policy was certified for another model. "
+                f"Set `model` to the certificate's model, or its folder; with this one, {STALE}",
+                kind=ErrorKind.CERTIFICATE,
+            )
+        certified = Source(self.provider, self.endpoint, self.settings)
+        if source is not None and not names_its_weights(self.model) and not certified.matches(source):
+            raise PolicyAnswerError(
+                f"the policy was certified on another provider than {source}, where the same name may mean another "
+                f"model. Use the certificate's `provider` and `base_url`; with this one, {STALE}",
+                kind=ErrorKind.CERTIFICATE,
+            )
+
+
 class Certificate(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """`bounds` holds "error", and "miss" and "leak" where they were asked for; `counts` the rows behind them.
 
-    `provider`, `endpoint` and `settings` say who answered, as far as the records did.
+    `provider`, `endpoint` and `settings` say who answered, as far as the records did. `reference` counts what could be
+    seen of the tuning rows without their labels, by aspect and value, for `monitor` to compare with.
     """
 
     model: str
@@ -47,6 +74,7 @@ class Certificate(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_
     bounds: dict[Bound, _Share]
     counts: dict[str, _Count]
     fingerprints: Fingerprints
+    reference: Reference | None = None
 
     def __post_init__(self) -> None:
         if "error" not in self.bounds:
@@ -62,20 +90,7 @@ class Certificate(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_
             raise _edited("its bounds, confidence or counts are not those that tune wrote")
 
     def check_answerer(self, source: Source | None, model: str | None) -> None:
-        """Refuse another provider or another resolved model. Either may not be known yet."""
-        if model is not None and model != self.model:
-            raise PolicyAnswerError(
-                f"the answers come from {model!r}, but the policy was certified for another model. "
-                f"Set `model` to the certificate's model, or its folder; with this one, {STALE}",
-                kind=ErrorKind.CERTIFICATE,
-            )
-        certified = Source(self.provider, self.endpoint, self.settings)
-        if source is not None and not names_its_weights(self.model) and not certified.matches(source):
-            raise PolicyAnswerError(
-                f"the policy was certified on another provider than {source}, where the same name may mean another "
-                f"model. Use the certificate's `provider` and `base_url`; with this one, {STALE}",
-                kind=ErrorKind.CERTIFICATE,
-            )
+        Answerer(self.model, self.provider, self.endpoint, self.settings).check(source, model)
 
 
 def claims_fingerprint(confidence: float, bounds: Mapping[Bound, float], counts: Mapping[str, int]) -> str:

@@ -1,7 +1,6 @@
 """A record of each judgment that holds no content: no state, no wording, no images and no error text."""
 
 import os
-import stat
 from datetime import UTC, datetime
 from typing import Any, Literal, Protocol
 
@@ -10,9 +9,9 @@ from msgspec.structs import replace
 
 from judgevet.answers import Answer, ScoreAnswer, Usage
 from judgevet.documents import encode
-from judgevet.errors import JevError, JudgevetError, OutputError, writing
+from judgevet.errors import JevError, JudgevetError
 from judgevet.files import PathLike
-from judgevet.outputs import FileKind, open_private, require_own_kind, starts_with
+from judgevet.outputs import FileKind, append_line, require_own_kind, starts_with
 from judgevet.providers.contract import Call
 from judgevet.providers.steps import Proceed, Steps
 from judgevet.questions import type_name
@@ -58,15 +57,7 @@ class JsonlAuditSink:
         self._append(encode(to_builtins(record)) + b"\n")
 
     def _append(self, line: bytes) -> None:
-        # Unbuffered, so that a line is one append and cannot be interleaved with another process's.
-        with writing("the audit log"), open(self._path, "ab", 0, opener=open_private) as log:
-            mode = os.fstat(log.fileno()).st_mode
-            if stat.S_ISREG(mode) and mode & 0o077:
-                os.chmod(self._path, 0o600)
-            if log.write(line) != len(line):
-                raise OutputError("cannot write the audit log: the disk is full")
-            if self._fsync:
-                os.fsync(log.fileno())
+        append_line(self._path, line, "the audit log", fsync=self._fsync)
 
 
 def audit_layer(sink: AuditSink, proceed: Proceed, call: Call) -> Steps:

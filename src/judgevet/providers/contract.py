@@ -57,7 +57,8 @@ class Provider(Struct, frozen=True, kw_only=True):
     """`ask` and `ask_batch` give what the port returned, unchecked, and still to be awaited if `is_async`.
 
     `concurrency` is how many calls it takes at once, where it says. `blocks_signals` means that Python sees Ctrl-C only
-    once a call returns. `requests_per_state` is how many requests to a service one state takes.
+    once a call returns. `requests_per_state` is how many requests to a service one state takes. `load` gets
+    ready what these questions need, which the first call would do otherwise.
     """
 
     identity: ProviderIdentity
@@ -69,6 +70,7 @@ class Provider(Struct, frozen=True, kw_only=True):
     is_async: bool = False
     blocks_signals: bool = False
     requests_per_state: RequestsPerState = one_request
+    load: Callable[[Questions], object] = lambda questions: None
 
     def with_model(self, model: str | None) -> "Provider":
         """The same provider, asked for `model` if that is given."""
@@ -108,6 +110,7 @@ def adapt(port: AnyPort) -> Provider:
         is_async=is_async,
         blocks_signals=getattr(port, "blocks_signals", False),
         requests_per_state=getattr(port, "requests_per_state", one_request),
+        load=getattr(port, "load_for", lambda questions: None),
     )
 
 

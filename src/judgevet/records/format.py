@@ -31,6 +31,7 @@ class Record(Struct, omit_defaults=True, gc=False):
     `family_fingerprint` is what a labelled row shares with the near copies of its state, if the input had any.
     `labels_fingerprint` shows whether a person has changed `expected` since the line was written.
     `provider_fingerprint` says who answered, in case the file is copied without the one beside it.
+    `tier` is the one that decided in a gate folder, and `cost` that of all that were asked.
     """
 
     id: str | int | None = None
@@ -46,6 +47,8 @@ class Record(Struct, omit_defaults=True, gc=False):
     family_fingerprint: str | None = None
     labels_fingerprint: str | None = None
     provider_fingerprint: str | None = None
+    tier: str | None = None
+    cost: float | None = None
     seen_in_training: bool = False
     selection: str | None = None
     unfinished: bool = False  # so that a run's lines say so without the file beside them

@@ -42,7 +42,7 @@ def replay_rows(
     if against is not None:
         results = _compared(results, _scorer(against, saved))
     if rows is not None:
-        results = _joined(results, checked_rows(rows, saved.questions))
+        results = joined(results, checked_rows(rows, saved.questions))
     return results
 
 
@@ -101,7 +101,7 @@ def _compared(results: Iterator[RowResult], old: Scorer) -> Iterator[RowResult]:
         yield result
 
 
-def _joined(results: Iterator[RowResult], rows: Iterator[Row]) -> Iterator[RowResult]:
+def joined(results: Iterator[RowResult], rows: Iterator[Row]) -> Iterator[RowResult]:
     """Pair results with their input rows by id, through a scratch database, since the input may not fit in memory."""
     import sqlite3
 

@@ -128,7 +128,8 @@ class Summary(Struct):
     """`examples` are the first rows that did not pass. It is true only when every row passed a policy.
 
     After a batch, `asked` counts the states that were asked about, and `set_aside` the answers moved to the spare file.
-    `cannot_tell` counts the rows with such an answer, and `reasons` those rows by reason.
+    `cannot_tell` counts the rows with such an answer, and `reasons` those rows by reason. Under a gate folder, `tiers`
+    counts the rows that each settled, and `cost` is that of them all.
     """
 
     outcomes: Counter[Outcome] = field(default_factory=Counter)
@@ -142,6 +143,8 @@ class Summary(Struct):
     set_aside: int = 0
     cannot_tell: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
+    tiers: dict[str, int] | None = None
+    cost: float | None = None
 
     @property
     def rows(self) -> int:
@@ -188,7 +191,7 @@ class Summary(Struct):
             counts |= {"wrong_pass": self.scores.error.count, "wrong_fail": self.scores.miss.count}
             counts |= {"scored": self.scores.to_json(), "unscored": dict(self.unscored)}
             counts["rules"] = {name: scores.to_json() for name, scores in self.rules.items()}
-        optional = {"asked": self.asked, "changed": self.changed}
+        optional = {"asked": self.asked, "changed": self.changed, "tiers": self.tiers, "cost": self.cost}
         return counts | {key: value for key, value in optional.items() if value is not None}
 
 

@@ -1,6 +1,7 @@
-"""The report's two charts, as SVG. They hold no text of the user's: the page's own legend names the rules."""
+"""The reports' charts, as SVG. They hold no text of the user's: the page's own legend names the rules."""
 
 import logging
+import re
 from io import StringIO
 
 import numpy as np
@@ -38,6 +39,23 @@ def error_curve(curve: Curve, scores: Scores, target: float | None) -> str:
     top = max(2 * (target or 0), 1.1 * scores.error.interval[1] if error is not None else 0, min(1.1 * errors[-1], 0.3))
     axes.set_ylim(-0.02 * top, min(1.02, max(top, 0.02)))
     axes.legend(frameon=False, loc="upper left")
+    return _svg(axes)
+
+
+def over_time(points: list[tuple[int, float]], usual: float | None, times: dict[int, str], *, is_moved: bool) -> str:
+    """`points` are rows so far, with a share. `times` are those of some rows."""
+    axes = _axes("Rows so far", "Share")
+    rows, shares = zip(*points, strict=True)
+    axes.plot(rows, shares, ".-", color=COLOURS[1] if is_moved else COLOURS[0])
+    if usual is not None:
+        axes.axhline(usual, color="#555555", linestyle="--", linewidth=1)
+    low, high = min(*shares, usual or 1), max(*shares, usual or 0)
+    axes.set(xlim=(0, 1.02 * rows[-1]), ylim=(max(-0.005, low - 0.08), min(1.005, high + 0.08)))
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    if times:
+        ticks = list(times)[:: -(-len(times) // 4)]
+        axes.set_xticks(ticks, [re.sub(r"[^\d:-]", "\n", times[row][:16]) for row in ticks])
+        axes.set_xlabel("Rows in order, by their time in UTC")
     return _svg(axes)
 
 

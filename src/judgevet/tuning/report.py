@@ -4,7 +4,6 @@ import heapq
 import math
 from base64 import b64encode
 from collections import Counter
-from importlib.resources import files
 from typing import Any
 
 import jinja2
@@ -68,9 +67,9 @@ def write_report(
         target = tuning.goal.error
     left_out = summary.unscored if tuning is None else tuning.left_out
     curve = Curve.of(np.array(findings.trust), np.array(findings.wrong, dtype=bool), np.ones((1, len(findings.trust))))
-    template = files(__package__).joinpath("report.html").read_text("utf-8")
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    page = environment.from_string(template).render(
+    write_page(
+        path,
+        "report.html",
         sentences=_sentences(validated, tuning, check),
         certified=certificate is not None,
         alarmed=(tuning is not None and not tuning) or (check is not None and check.rejected),
@@ -88,8 +87,13 @@ def write_report(
         mistakes=[_mistake(sureness, result) for sureness, _, result in sorted(findings.mistakes, reverse=True)],
         has_text=rows is not None,
     )
+
+
+def write_page(path: PathLike, template: str, **values: object) -> None:
+    loader = jinja2.PackageLoader("judgevet.tuning", "")
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     with replacing(path, REPORT) as file:
-        file.write(page.encode(errors="backslashreplace"))
+        file.write(environment.get_template(template).render(values).encode(errors="backslashreplace"))
 
 
 class _Findings:

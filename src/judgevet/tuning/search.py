@@ -67,14 +67,14 @@ class BoundedSearch:
             return None
         passing = rows.passing.rules_at(-math.inf if cut == len(floors) - 1 else floors[cut])
         if rows.reviewing is None or targets.miss is None:
-            return _with_reviews(passing, [rule.review for rule in self._rules])
+            return with_reviews(passing, [rule.review for rule in self._rules])
         trust, weights = rows.reviewing.trust[self._deserving], rows.weights[:, self._deserving]
         floor = bound.tightest_review_floor(trust, weights, targets.miss, targets.risk)
         if floor is None and not any(rule.review for rule in self._rules):
             floor = -math.inf  # every row that does not pass is reviewed, so none can be missed
         elif floor is None or floor == -math.inf:
             return None
-        return _with_reviews(passing, rows.reviewing.rules_at(floor))
+        return with_reviews(passing, rows.reviewing.rules_at(floor))
 
     def shortfall(self) -> Shortfall:
         """How far off the targets are, where no rules were certified."""
@@ -134,8 +134,8 @@ def cheapest_rules(rows: Rows, rules: Sequence[Rule], costs: Costs) -> list[Rule
     _, floor, review_floor = min(options, key=lambda option: option[:2])
     passing = rows.passing.rules_at(floor)
     if rows.reviewing is None:
-        return _with_reviews(passing, [rule.review for rule in rules])
-    return passing if review_floor is None else _with_reviews(passing, rows.reviewing.rules_at(review_floor))
+        return with_reviews(passing, [rule.review for rule in rules])
+    return passing if review_floor is None else with_reviews(passing, rows.reviewing.rules_at(review_floor))
 
 
 def _floors(trust: Floats) -> Floats:
@@ -146,7 +146,7 @@ def _floors(trust: Floats) -> Floats:
     return np.unique(np.quantile(finite, np.linspace(0, 1, _COST_CUTS), method="lower"))[::-1]
 
 
-def _with_reviews(passing: Sequence[Rule], reviews: Sequence[Rule | None]) -> list[Rule]:
+def with_reviews(passing: Sequence[Rule], reviews: Sequence[Rule | None]) -> list[Rule]:
     return [replace(rule, review=_no_stricter(review, rule)) for rule, review in zip(passing, reviews, strict=True)]
 
 

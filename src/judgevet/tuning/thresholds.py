@@ -125,10 +125,17 @@ def review_threshold(checked: ValidatedRule) -> Threshold:
     if rule.review is not None:
         return Floor(rule.review, len(criteria))
     if isinstance(rule, NoulRule):
-        return Floor(NoulRule(rule.name, maximum=1) if rule.minimum is None else NoulRule(rule.name, minimum=0))
+        return Floor(any_answer(rule))
     if isinstance(rule, ChoiceRule):
         return AnyLabel(rule)
     return WiderRange(rule, len(criteria))
+
+
+def any_answer(rule: Rule) -> Rule:
+    """A predicate of the same type that every answer meets."""
+    if isinstance(rule, NoulRule):
+        return NoulRule(rule.name, maximum=1) if rule.minimum is None else NoulRule(rule.name, minimum=0)
+    return ChoiceRule(rule.name, NotIn(())) if isinstance(rule, ChoiceRule) else ScoreRule(rule.name, 0)
 
 
 def _shortest_decimal(above: float, at_most: float) -> float:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import compress, cycle
 
 import numpy as np
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from judgevet.documents import lot
 from judgevet.errors import InputError, UsageError
 from judgevet.policy import Certificate, Policy, Rule, ValidatedPolicy, validate_policy
-from judgevet.policy.certificate import Fingerprints, claims_fingerprint
+from judgevet.policy.certificate import Fingerprints, Reference, claims_fingerprint
 from judgevet.policy.rules import require_one_sided
 from judgevet.policy.validation import rules_fingerprint, wording_fingerprint
 from judgevet.questions import AnyQuestions
@@ -26,6 +26,7 @@ from judgevet.tuning.result import Tuning
 from judgevet.tuning.sample import Sample, state_key
 from judgevet.tuning.search import BoundedSearch, Rows, cheapest_rules
 from judgevet.tuning.thresholds import Threshold, pass_threshold, review_threshold
+from judgevet.tuning.traffic import aspects_of, is_traffic, reference_of
 
 
 def tune(
@@ -82,9 +83,11 @@ def tune(
 
     tuned = replace(intent, rules=found)
     behind_it = rows.tested if isinstance(goal, Targets) else rows.usable
-    fitted, set_aside = _scores(saved, tuned, frozenset(compress(readings.states, behind_it)), holdout_keys)
+    fitted, set_aside = Scores(), Scores()
+    sides = dict.fromkeys(holdout_keys, set_aside) | dict.fromkeys(compress(readings.states, behind_it), fitted)
+    reference = reference_of(map(aspects_of, filter(is_traffic, _scored_into(sides, saved, tuned))))
     if isinstance(goal, Targets):
-        tuned = replace(tuned, certificate=_certificate(tuned, goal, saved, sample, fitted))
+        tuned = replace(tuned, certificate=_certificate(tuned, goal, saved, sample, fitted, reference))
     return replace(untuned, policy=validate_policy(tuned, saved.questions), fitted=fitted, holdout=set_aside)
 
 
@@ -139,19 +142,17 @@ class _Readings:
         return Rows(passing, reviewing, usable, right, np.all(deserved, axis=1), weights, lots / (1 - holdout))
 
 
-def _scores(saved: Records, policy: Policy, fitted: frozenset[str], held_out: frozenset[str]) -> tuple[Scores, Scores]:
-    on_fitted, on_held_out = Scores(), Scores()
+def _scored_into(sides: dict[str, Scores], saved: Records, policy: Policy) -> Iterator[RowResult]:
+    """Pass the results through, and count each labelled one with its side."""
     for result in replay_rows(saved, policy):
-        if not result.unscored:
-            state = state_key(result.record)
-            if state in fitted:
-                on_fitted.confusion[result.cell] += 1
-            elif state in held_out:
-                on_held_out.confusion[result.cell] += 1
-    return on_fitted, on_held_out
+        if not result.unscored and (scores := sides.get(state_key(result.record))) is not None:
+            scores.confusion[result.cell] += 1
+        yield result
 
 
-def _certificate(policy: Policy, targets: Targets, saved: Records, sample: Sample, scores: Scores) -> Certificate:
+def _certificate(
+    policy: Policy, targets: Targets, saved: Records, sample: Sample, scores: Scores, reference: Reference
+) -> Certificate:
     counts = {
         "rows": scores.rows,
         "pass": scores.error.total,
@@ -176,6 +177,7 @@ def _certificate(policy: Policy, targets: Targets, saved: Records, sample: Sampl
         bounds=targets.bounds,
         counts=counts,
         fingerprints=fingerprints,
+        reference=reference or None,
     )
 
 

@@ -9,7 +9,7 @@ from judgevet import limits
 from judgevet.documents import encode, fields, load_json
 from judgevet.errors import ErrorKind, InputError, located
 from judgevet.judge import Gate, Judgment
-from judgevet.manifest import inline_manifest
+from judgevet.manifest import decode_image, inline_manifest
 from judgevet.media import ImageEvidence
 from judgevet.policy_json import policy_from_json, policy_to_json
 from judgevet.providers.contract import Provider
@@ -52,6 +52,18 @@ def read_gate_request(request: object, ignored: Collection[str] = ()) -> GateReq
     with located("evidence"):
         evidence = None if given.get("evidence") is None else inline_manifest(_document(given["evidence"]))
     return GateRequest(gate, given["state"], evidence)
+
+
+def read_content(request: object) -> tuple[State, list[bytes]]:
+    """For a gate whose rules are fixed: a state, and any `images` in base64."""
+    given = fields(request, "the request", (), ("state", "images"))
+    images = given.get("images") or []
+    if not (
+        isinstance(images, list) and len(images) <= limits.IMAGES and all(isinstance(each, str) for each in images)
+    ):
+        raise InputError(f"images must be a list of at most {limits.IMAGES} pictures, each in base64")
+    with located("images"):
+        return given.get("state", ""), list(map(decode_image, images))
 
 
 def read_questions(document: Any) -> dict[str, Question]:

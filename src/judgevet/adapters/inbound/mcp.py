@@ -17,13 +17,15 @@ from judgevet.adapters.inbound.gate_request import (
 from judgevet.adapters.inbound.mcp_sdk import Server, serve_stdio, tool_server
 from judgevet.documents import encode, fields, printable
 from judgevet.errors import InputError, UsageError, declared
+from judgevet.gates.opened import OpenGate
 from judgevet.judge import Gate
 from judgevet.providers import sharing
 from judgevet.providers.contract import AnyPort, Provider, adapt
 
-__all__ = ["create_mcp_server", "serve_stdio"]
+__all__ = ["create_gate_server", "create_mcp_server", "serve_stdio"]
 
 _Arguments = Mapping[str, Any]
+_Handlers = dict[str, Callable[[_Arguments], Awaitable[dict[str, Any]]]]
 _DEFAULT_CRITERIA = {"noul": None, "choice": {"yes": None, "no": None}, "score": ["Poor", "Fair", "Good", "Excellent"]}
 
 
@@ -35,13 +37,26 @@ def create_mcp_server(port: AnyPort, *, model: str | None = None, gate: Gate | N
     if gate is not None and gate.policy is None:
         raise UsageError("a fixed gate needs a policy")
     shared = sharing.shared(adapt(port).with_model(model))
-    handlers: dict[str, Callable[[_Arguments], Awaitable[dict[str, Any]]]]
+    handlers: _Handlers
     if gate is None:
         handlers = {f"ask_{kind}": partial(_ask, shared, kind) for kind in _DEFAULT_CRITERIA}
         handlers["evaluate_policy"] = partial(_evaluate, shared, read_gate_request)
     else:
         handlers = {"evaluate_policy": partial(_evaluate, shared, partial(_read_state, gate))}
+    return _server(mcp_tools.OPEN if gate is None else mcp_tools.FIXED, handlers)
 
+
+def create_gate_server(gate: OpenGate) -> Server[Any]:
+    """The same one tool, for a `gate` folder."""
+
+    async def evaluate(arguments: _Arguments) -> dict[str, Any]:
+        require_few_values(encode(arguments).decode())
+        return (await gate.async_judge(fields(arguments, "the call", ("state",))["state"])).to_json()
+
+    return _server(mcp_tools.FIXED, {"evaluate_policy": evaluate})
+
+
+def _server(tools: list[dict[str, Any]], handlers: _Handlers) -> Server[Any]:
     async def call_tool(name: str, arguments: _Arguments) -> dict[str, Any]:
         try:
             if name not in handlers:
@@ -52,7 +67,7 @@ def create_mcp_server(port: AnyPort, *, model: str | None = None, gate: Gate | N
             return {"content": _text({"error": printable(str(error)), "kind": error.kind}), "isError": True}
         return {"content": _text(result), "structuredContent": result}
 
-    return tool_server(mcp_tools.OPEN if gate is None else mcp_tools.FIXED, call_tool)
+    return tool_server(tools, call_tool)
 
 
 async def _ask(port: Provider, kind: str, arguments: _Arguments) -> dict[str, Any]:

@@ -18,16 +18,17 @@ from judgevet.adapters.inbound.cli.inputs import (
     InputRows,
     JsonFlag,
     OptionalPolicyFile,
-    QuestionsFile,
+    OptionalQuestionsFile,
     TableOptions,
     check_paths,
     read_gate,
 )
 from judgevet.adapters.inbound.cli.options import Argument, Option
-from judgevet.adapters.inbound.cli.providers import ProviderOptions
+from judgevet.adapters.inbound.cli.providers import KeepOptions, ProviderOptions, opened_with_of
 from judgevet.adapters.inbound.cli.results import ExportOptions, show_summary, written_lines
 from judgevet.adapters.inbound.cli.wording import in_cli_terms
 from judgevet.batch import Summary, checked_rows, plan_batch
+from judgevet.batch.cascade import run_cascade
 from judgevet.batch.dispatch import BATCH_RETRY
 from judgevet.batch.loop import run_coroutine
 from judgevet.batch.run import BatchRun, Pace, Progress
@@ -35,8 +36,10 @@ from judgevet.documents import printable
 from judgevet.errors import ErrorKind, JudgevetError, UsageError
 from judgevet.items import Item
 from judgevet.judge import Gate
+from judgevet.providers.assembly import ProviderPlan
 from judgevet.providers.contract import Call, Provider
 from judgevet.providers.environment import PREFIX, count_setting
+from judgevet.records.scoring import RowResult
 
 
 def batch(
@@ -44,7 +47,7 @@ def batch(
     inputs: Annotated[
         list[str], Argument("JSON Lines, CSV, TSV, Parquet, xlsx, a folder, or - for stdin.", "INPUT...")
     ],
-    questions_file: QuestionsFile,
+    questions_file: OptionalQuestionsFile = None,
     policy: OptionalPolicyFile = None,
     output: Annotated[str | None, Option("The records file. Optional with --files.", "FILE")] = None,
     concurrency: Annotated[
@@ -56,6 +59,7 @@ def batch(
     json_output: JsonFlag = False,
     table_options: TableOptions,
     provider: ProviderOptions,
+    keeping: KeepOptions,
     results: ExportOptions,
 ) -> int:
     """Judge every row into a records file. Run the same command again to resume, or to retry failed rows.
@@ -66,11 +70,18 @@ def batch(
         raise UsageError("give --output, the file that keeps the answers")
     if output and output.lower().endswith((".csv", ".tsv", ".xlsx", ".xml", ".parquet")):
         raise UsageError("--output is the records file, in JSON Lines; call it NAME.jsonl, and add --export NAME.csv")
-    written = [path for path in (output, provider.cache, provider.audit_log, *(results.export or ())) if path]
+    written = [
+        path for path in (output, provider.cache, provider.audit_log, keeping.keep, *(results.export or ())) if path
+    ]
     check_paths([*inputs, questions_file, policy], written)
     exports = results.exports(json_output)
-    gate = read_gate(questions_file, policy)
-    provider.check_fits(gate)
+    if (cascade := provider.cascade(questions_file, policy)) is not None:
+        gate, plans = cascade.tiers[0].gate, provider.plans_for(cascade)
+    elif questions_file is None:
+        raise UsageError("give --questions-file, or --gate; see --help")
+    else:
+        gate, plans = read_gate(questions_file, policy), [provider.plan]
+        provider.check_fits(gate)
     records = output
     result_files = [path for path in (output, *(results.export or ())) if path]
     if result_files and table_options.files and hook_parts.is_a_part() and not dry_run:
@@ -78,27 +89,42 @@ def batch(
         records = output or lasting_records
     rows = table_options.rows(inputs, gate.questions, written)
     if dry_run:
-        return _show_plan(rows, gate, output, provider, json_output)
+        return _show_plan(rows, gate, output, plans[0], json_output)
 
     attempts = None if provider.application else count_setting(f"{PREFIX}MAX_ATTEMPTS")
     retry = replace(BATCH_RETRY, max_attempts=attempts) if attempts else BATCH_RETRY
     pace = Pace(concurrency, rate, retry)
-    with ExitStack() as stack:
-        records = records or os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "records.jsonl")
-        run = stack.enter_context(BatchRun.of(gate, records, {"questions": questions_file, **provider.opened_with}))
-        run.spool.fill(checked_rows(rows, gate.questions))
+    keeper = keeping.keeper
+
+    def ask(position: int, run: BatchRun) -> None:
         with (
             redirect_stdout(sys.stderr),  # a provider's own printing is no part of the output
-            _acquire(provider, scheduler, concurrency) as answering,
+            _acquire(provider, plans[position], scheduler, concurrency) as answering,
             _progress_bar(run.spool.rows, wanted=not json_output) as progress,
         ):
+            if cascade is not None:
+                cascade.check_answerer(position, answering.identity.source)
             try:
                 run_coroutine(run.ask(answering, pace, progress, may_block=True))
             except KeyboardInterrupt:
-                raise JudgevetError(
-                    "interrupted; run the same command again to go on", kind=ErrorKind.INTERRUPTED
-                ) from None
-        summary = run.finish(exports)
+                message = "interrupted; run the same command again to go on"
+                raise JudgevetError(message, kind=ErrorKind.INTERRUPTED) from None
+
+    def keep(result: RowResult) -> None:
+        if keeper is not None and result.row is not None and result.error is None:
+            keeper.consider(result.row.item, result.outcome)
+
+    with ExitStack() as stack:
+        records = records or os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "records.jsonl")
+        checked = checked_rows(rows, gate.questions)
+        if cascade is not None and len(cascade.tiers) > 1:
+            summary = run_cascade(checked, cascade, ask, records, exports, keep)
+        else:
+            opened_with = {"questions": questions_file, **opened_with_of(plans[0].settings)}
+            run = stack.enter_context(BatchRun.of(gate, records, opened_with))
+            run.spool.fill(checked)
+            ask(0, run)
+            summary = run.finish(exports, keep if keeper else None)
     if json_output:
         emit_json({**summary.to_json(), "state_columns": rows.state_columns}, indent=0)
     else:
@@ -108,13 +134,13 @@ def batch(
 
 
 def _acquire(
-    provider: ProviderOptions, scheduler: str | None, concurrency: int | None
+    provider: ProviderOptions, plan: ProviderPlan, scheduler: str | None, concurrency: int | None
 ) -> AbstractContextManager[Provider]:
     if scheduler is None:
-        return provider.acquire(asynchronous=True)
+        return provider.acquire(plan, asynchronous=True)
     from judgevet.batch.cluster import open_on_cluster
 
-    return open_on_cluster(provider.plan, scheduler, concurrency)
+    return open_on_cluster(plan, scheduler, concurrency)
 
 
 def _records_lines(summary: Summary, output: str) -> Iterator[str]:
@@ -125,9 +151,9 @@ def _records_lines(summary: Summary, output: str) -> Iterator[str]:
         yield "Mend what the errors name, if anything; the same command then asks about those rows again."
 
 
-def _show_plan(rows: InputRows, gate: Gate, output: str | None, provider: ProviderOptions, as_json: bool) -> int:
+def _show_plan(rows: InputRows, gate: Gate, output: str | None, provider: ProviderPlan, as_json: bool) -> int:
     with redirect_stdout(sys.stderr):
-        preview = provider.plan.preview()
+        preview = provider.preview()
     preview.request(Call(Item(""), gate.questions, preview.model))  # refuses questions beyond its limits
     check, requests = preview.state_check(gate.questions), preview.requests_per_state(gate.questions, preview.model)
     plan = plan_batch(

@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 
 GATE = "gate"
 COMMANDS = {
+    "label": "Label rows on a page, until a model that learns from them is certified",
     "batch": "Judge many rows or files, and resume after any interruption",
     "replay": "Apply a policy to saved answers, with no service call",
     "tune": "Choose thresholds with a certified error bound",
     "train": "Train a local model on your labels",
+    "monitor": "Say whether a certificate still holds",
     "serve": "Serve any provider over HTTP",
     "mcp": "Serve the gate to agents over MCP",
 }
@@ -54,7 +56,7 @@ def _run(words: Sequence[str], program: str, application: ProviderFactory | None
     parser = Parser(program, description, list(parameters_of(command)))
     values = parser.values(words)
     # A state may spell an option. With questions beside it, something was meant to be judged, and this is no pass.
-    judging = name == GATE and any(word.startswith(("--questions-file", "{")) for word in words)
+    judging = name == GATE and any(word.startswith(("--questions-file", "--gate", "{")) for word in words)
     if values["help"]:
         emit(parser.format_help().rstrip())
         return USAGE if judging else 0

@@ -38,9 +38,9 @@ class Pen:
 
 
 @contextmanager
-def status_line() -> Iterator[Callable[[str], None]]:
+def status_line(*, wanted: bool = True) -> Iterator[Callable[[str], None]]:
     """Shows the latest step of long work with the time so far, on a terminal only."""
-    if not sys.stderr.isatty():
+    if not (wanted and sys.stderr.isatty()):
         yield lambda step: None
         return
     from rich.console import Console
@@ -67,6 +67,8 @@ def show_judgment(judgment: Judgment, policy: ValidatedPolicy | None) -> None:
         lines += [f"  {label:<{width}}  {pen.bar(share)}  {share:.2f}" for label, share in shares[name]]
     tokens = response.usage.input_tokens
     facts = [f"model {printable(response.model)}", "" if tokens is None else f"{tokens:,} input tokens"]
+    if judgment.tier is not None:
+        facts.append(f"decided by the tier {printable(judgment.tier)} at a cost of {judgment.cost:g}")
     lines.append(pen.paint(", ".join(filter(None, [*facts, "from the cache" if response.cached else ""])), "aside"))
     emit("\n".join(lines))
     if policy is not None:

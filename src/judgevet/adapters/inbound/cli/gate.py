@@ -3,7 +3,7 @@
 import os
 import sys
 from contextlib import redirect_stdout
-from typing import Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from judgevet import __version__
 from judgevet.adapters.inbound.cli import display
@@ -20,16 +20,20 @@ from judgevet.adapters.inbound.cli.inputs import (
     read_questions,
 )
 from judgevet.adapters.inbound.cli.options import Argument, Option
-from judgevet.adapters.inbound.cli.providers import ProviderOptions
+from judgevet.adapters.inbound.cli.providers import KeepOptions, ProviderOptions
 from judgevet.documents import suggestion
 from judgevet.errors import InputError, UsageError, located
 from judgevet.files import STDIN, read_state
 from judgevet.items import Item
 from judgevet.judge import Gate, Judgment
 from judgevet.media import ImageEvidence, check_evidence
+from judgevet.providers.assembly import ProviderPlan
 from judgevet.providers.contract import Call, Provider
 from judgevet.questions import parse_questions
 from judgevet.state import State, parse_state, require_content
+
+if TYPE_CHECKING:
+    from judgevet.gates.cascade import Cascade
 
 
 def gate(
@@ -47,6 +51,7 @@ def gate(
     show_completion: Annotated[bool, Option("Print the completion script for your shell.")] = False,
     install_completion: Annotated[bool, Option("Install it.")] = False,
     provider: ProviderOptions,
+    keeping: KeepOptions,
     state_format: StateFormatOption = None,
     encoding: Encoding = None,
 ) -> int:
@@ -57,7 +62,7 @@ def gate(
     Exit status: 0 passed, 1 no verdict (something broke), 2 usage, 3 policy not met, 4 needs review.
     """
     if version:
-        if (state, questions, state_file, questions_file, policy) != (None,) * 5:
+        if (state, questions, state_file, questions_file, policy, provider.gate) != (None,) * 6:
             raise UsageError("--version judges nothing, so it takes no inputs")
         emit(f"judgevet {__version__}")
         return 0
@@ -65,19 +70,16 @@ def gate(
         _explain_questions(state, competing=questions_file is not None)
     _require_one("STATE", state, "--state-file", state_file, optional=dry_run or bool(image or evidence_file))
     _require_one("--image", image, "--evidence-file", evidence_file, optional=True)
-    _require_one("QUESTIONS", questions, "--questions-file", questions_file)
+    _require_one("QUESTIONS", questions, "--questions-file", questions_file, optional=provider.gate is not None)
     if state == STDIN:
         raise UsageError("to read the state from stdin, give --state-file -")
     check_paths(
-        [state_file, questions_file, policy, evidence_file, *(image or ())], [provider.cache, provider.audit_log]
+        [state_file, questions_file, policy, evidence_file, *(image or ())],
+        [provider.cache, provider.audit_log, keeping.keep],
     )
 
-    if questions_file is not None:
-        asked = read_questions(questions_file)
-    else:
-        with located("QUESTIONS"):
-            asked = parse_questions(questions or "")
-    checked = Gate(asked, None if policy is None else read_policy(policy, asked))
+    cascade = provider.cascade(questions, questions_file, policy)
+    checked = _read_rules(questions, questions_file, policy) if cascade is None else cascade.tiers[0].gate
     content: State | None = None
     if state_file is not None:
         with located("--state-file"):
@@ -89,24 +91,58 @@ def gate(
     if image:
         from judgevet.photos import as_evidence, read_photos
 
-        evidence = as_evidence(read_photos(image), asked)
+        evidence = as_evidence(read_photos(image), checked.questions)
     if content is None and evidence is not None and not dry_run:
         content = ""
         Item(content, evidence).require_content()
 
-    provider.check_fits(checked)
+    if cascade is None:
+        provider.check_fits(checked)
+    plans = [provider.plan] if cascade is None else provider.plans_for(cascade)
     if dry_run or content is None:
-        _show_request(provider, checked, content, evidence, json_output)
+        _show_request(plans[0], checked, content, evidence, json_output)
         return 0
-    with redirect_stdout(sys.stderr), provider.acquire() as port:  # a provider's own printing is no part of the output
-        judgment = _judge(checked, port, content, evidence)
+    keeper = keeping.keeper
+    with redirect_stdout(sys.stderr):  # a provider's own printing is no part of the output
+        if cascade is None:
+            with provider.acquire() as port:
+                judgment = _judge(checked, port, content, evidence)
+        else:
+            judgment = _judge_by_tiers(cascade, plans, content, evidence)
+            checked = next(tier.gate for tier in cascade.tiers if tier.name == judgment.tier)
+    if keeper is not None:
+        keeper.consider(Item(content, evidence), judgment.result)
     if json_output:
         emit_json(judgment.to_json())
     else:
         display.show_judgment(judgment, checked.policy)
+        if cascade is not None and cascade.certificate is not None:
+            emit(f"Certified: {cascade.certificate.promise}.", err=True)
         if state is not None and os.path.isfile(state):
             emit("Note: that judged the file's name as text. For its content, give --state-file.", err=True)
     return STATUS[judgment.result]
+
+
+def _read_rules(questions: str | None, questions_file: str | None, policy: str | None) -> Gate:
+    if questions_file is not None:
+        asked = read_questions(questions_file)
+    else:
+        with located("QUESTIONS"):
+            asked = parse_questions(questions or "")
+    return Gate(asked, None if policy is None else read_policy(policy, asked))
+
+
+def _judge_by_tiers(
+    cascade: "Cascade", plans: list[ProviderPlan], state: State, evidence: ImageEvidence | None
+) -> Judgment:
+    from judgevet.gates.opened import open_cascade
+
+    with open_cascade(cascade, plans) as opened:
+        if not any(provider.is_async for provider in opened.providers):
+            return opened.judge(state, evidence=evidence)
+        import asyncio
+
+        return asyncio.run(opened.async_judge(state, evidence=evidence))
 
 
 def _judge(checked: Gate, provider: Provider, state: State, evidence: ImageEvidence | None) -> Judgment:
@@ -141,12 +177,12 @@ def _read_evidence(path: str, checked: Gate) -> ImageEvidence:
 
 
 def _show_request(
-    provider: ProviderOptions, checked: Gate, state: State | None, evidence: ImageEvidence | None, as_json: bool
+    plan: ProviderPlan, checked: Gate, state: State | None, evidence: ImageEvidence | None, as_json: bool
 ) -> None:
     with redirect_stdout(sys.stderr):
-        preview = provider.plan.preview()
+        preview = plan.preview()
     request = preview.request(Call(Item(state, evidence), checked.questions, preview.model))  # type: ignore[arg-type]
-    emit_json({"dry_run": True, "provider": provider.plan.name, "url": preview.url, "request": request})
+    emit_json({"dry_run": True, "provider": plan.name, "url": preview.url, "request": request})
     if not as_json:
         valid = "The questions and the policy are valid." if checked.policy else "The questions are valid."
         emit(f"{valid} Nothing was sent, and this is no verdict.", err=True)

@@ -19,8 +19,8 @@ def main() -> None:
         sys.exit("judgevet: end the hook's args with \"--\", so that no file's name can pass for an option")
     options, files = arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]
     names = {option.partition("=")[0] for option in options}
-    if "--policy" not in names:
-        sys.exit("judgevet: the hook's args name no policy, so any file would pass; add --policy FILE")
+    if names.isdisjoint(("--policy", "--gate")):
+        sys.exit("judgevet: the hook's args name no policy, so any file would pass; add --policy FILE or --gate DIR")
     if idle := names & _JUDGING_NOTHING:
         sys.exit(f"judgevet: with {min(idle)} the hook would judge nothing; remove it from args")
     for file in files:

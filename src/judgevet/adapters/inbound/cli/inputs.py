@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from judgevet import limits
 from judgevet.adapters.inbound.cli.options import Option
+from judgevet.documents import load_json
 from judgevet.errors import UsageError, located
 from judgevet.files import META_SUFFIX, SPARE_SUFFIX, STDIN, read_text
 from judgevet.judge import Gate
-from judgevet.policy import ValidatedPolicy
-from judgevet.policy_json import parse_policy
+from judgevet.policy import Policy, ValidatedPolicy
+from judgevet.policy_json import parse_policy, policy_from_json
 from judgevet.questions import Question, Questions, parse_questions
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ QuestionsFile = Annotated[str, _QUESTIONS]
 OptionalQuestionsFile = Annotated[str | None, _QUESTIONS]
 PolicyFile = Annotated[str, _POLICY]
 OptionalPolicyFile = Annotated[str | None, _POLICY]
+GateFolder = Annotated[str | None, Option("A gate folder, which gives the questions, policy and model.", "DIR")]
 JsonFlag = Annotated[bool, Option("Print JSON; an error is one JSON line on stderr.", flag="--json")]
 
 FOLDER = "folder"
@@ -85,11 +87,11 @@ class TableOptions:
 
         return self.files or any(os.path.isdir(path) and not holds_parquet(path) for path in inputs)
 
-    def rows(self, inputs: Sequence[str], questions: Questions, outputs: Sequence[str] = ()) -> InputRows:
+    def rows(self, inputs: Sequence[str], questions: Questions | None, outputs: Sequence[str] = ()) -> InputRows:
         """`outputs` are left out of a folder's files, along with what judgevet keeps beside them."""
         return InputRows(self._read(inputs, questions, outputs))
 
-    def _read(self, inputs: Sequence[str], questions: Questions, outputs: Sequence[str]) -> "Iterator[Row]":
+    def _read(self, inputs: Sequence[str], questions: Questions | None, outputs: Sequence[str]) -> "Iterator[Row]":
         from judgevet.batch import read_files, read_rows
 
         labels = self._labels(questions)
@@ -117,10 +119,12 @@ class TableOptions:
             label=next(iter(labels), None),
         )
 
-    def _labels(self, questions: Questions) -> dict[str, str]:
+    def _labels(self, questions: Questions | None) -> dict[str, str]:
         labels = {}
         for pair in self.label or ():
             question, _, column = pair.partition("=")
+            if questions is None:
+                raise UsageError("--label needs --questions-file")
             if question not in questions or question in labels or not column:
                 raise UsageError(f"--label takes QUESTION=COLUMN, once for any of: {', '.join(questions)}")
             labels[question] = column
@@ -135,6 +139,15 @@ def read_questions(path: str) -> dict[str, Question]:
 def read_policy(path: str, questions: Questions, option: str = "--policy") -> ValidatedPolicy:
     with located(option):
         return parse_policy(read_text(path, limits.DEFINITION_BYTES), questions)
+
+
+def read_intent(path: str) -> Policy:
+    """Any certificate is dropped unread: tuning again is the cure for a stale one."""
+    with located("--policy"):
+        document = load_json(read_text(path, limits.DEFINITION_BYTES))
+        if isinstance(document, dict):
+            document.pop("certificate", None)
+        return policy_from_json(document)
 
 
 def read_gate(questions_file: str, policy_file: str | None) -> Gate:

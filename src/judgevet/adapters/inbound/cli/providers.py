@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
+from msgspec.structs import replace
+
+from judgevet.adapters.inbound.cli.inputs import GateFolder
 from judgevet.adapters.inbound.cli.options import Option
 from judgevet.documents import suggestion
 from judgevet.errors import ConfigurationError, ErrorKind, UsageError
-from judgevet.identity import Source
+from judgevet.identity import LOCAL_PROVIDER, Source
 from judgevet.judge import Gate
 from judgevet.providers import ProviderFactory
 from judgevet.providers.assembly import Guards, ProviderPlan
@@ -19,20 +22,23 @@ from judgevet.providers.contract import Provider
 from judgevet.providers.environment import read_key
 from judgevet.providers.registry import DEFAULT_PROVIDER, ProviderSettings
 
-_PROVIDER, _GUARDS = "Provider", "Cache, audit and spend"
+if TYPE_CHECKING:
+    from judgevet.gates.cascade import Cascade
+    from judgevet.gates.keeping import Keeper
+
+_PROVIDER, _GUARDS, _KEEP = "Provider", "Cache, audit and spend", "Keeping rows to label"
 _NAMES = (
     "Jev: typesafe (default), openrouter, vercel, openai, ollama, llamacpp. Chat models: chat, openai-chat, "
     "openrouter-chat, ollama-chat, anthropic, gemini, lmstudio. Or local, or module:attr."
 )
-_MODELS = (
-    "A model's name. For local: base, large, or the folder of a trained one. For a chat model, +stated may follow."
-)
+_MODELS = "A model's name. For local: base, large, multilingual, a hub name or a folder. A chat model may take +stated."
 _WINDOWS = "Local model, long text: does any window decide, or all? Or QUESTION=any."
 
 
 @dataclass(frozen=True, repr=False)
 class ProviderOptions:
     application: ProviderFactory | None = None
+    gate: GateFolder = None
     provider: Annotated[str | None, Option(_NAMES, "NAME", _PROVIDER)] = None
     model: Annotated[str | None, Option(_MODELS, "NAME", _PROVIDER)] = None
     base_url: Annotated[str | None, Option("Any compatible server.", "URL", _PROVIDER)] = None
@@ -53,6 +59,10 @@ class ProviderOptions:
                 raise UsageError(f"{option} does not apply: this application has its own provider")
             if value == "":  # an unset shell variable must not fall back to the hosted service
                 raise UsageError(f"{option} is empty; give it a value, or leave it out")
+            if self.gate is not None and value is not None and field in ("provider", "base_url", "windows", "model"):
+                raise UsageError(f"{option} does not apply: the gate folder names its providers and models")
+        if self.gate == "":
+            raise UsageError("--gate is empty; give it a value, or leave it out")
         if self.api_key and self.api_key_file:
             raise UsageError("give --api-key or --api-key-file, not both")
 
@@ -63,12 +73,28 @@ class ProviderOptions:
         guards = Guards(self.cache, self.cache_days, self.audit_log, self.max_requests, self.max_input_tokens)
         return ProviderPlan(settings, guards if self.application else guards.or_from_environment(), self.application)
 
-    @property
-    def opened_with(self) -> dict[str, Any]:
-        """What a later command needs to reach this model. A name can be read from the answers; a folder cannot."""
-        if self.model and os.path.isdir(self.model):
-            return {"base_url": self.base_url, "model": self.model, "windows": self.windows}
-        return {"base_url": self.base_url}
+    def cascade(self, *replaced: str | None) -> "Cascade | None":
+        """The gate folder as it is now, if one was named. `replaced` are the options that it stands for."""
+        if self.gate is None:
+            return None
+        if any(option is not None for option in replaced):
+            raise UsageError("--gate gives the questions and the policy; leave those out")
+        from judgevet.gates.folder import read_cascade
+
+        return read_cascade(self.gate)
+
+    def plans_for(self, cascade: "Cascade") -> list[ProviderPlan]:
+        """A key is sent to one tier only, which has to be plain: the only one that is not local."""
+        remote = [tier for tier in cascade.tiers if tier.provider.provider != LOCAL_PROVIDER]
+        key = self.plan.settings.api_key
+        if (key and len(remote) != 1) or (self.application and len(cascade.tiers) > 1):
+            raise UsageError(
+                "with several tiers, each takes its key from its own variable, and none is an application's"
+            )
+        return [
+            replace(self.plan, settings=replace(tier.provider, api_key=key if tier in remote else None))
+            for tier in cascade.tiers
+        ]
 
     def check_fits(self, gate: Gate) -> None:
         """Refuse a slip in --windows, and a provider that the policy was not certified on, before one is opened."""
@@ -85,8 +111,8 @@ class ProviderOptions:
         gate.check_certificate(Source(self.plan.name))
 
     @contextmanager
-    def acquire(self, *, asynchronous: bool = False) -> Iterator[Provider]:
-        with self.plan.open(asynchronous=asynchronous) as provider, ExitStack() as stack:
+    def acquire(self, plan: ProviderPlan | None = None, *, asynchronous: bool = False) -> Iterator[Provider]:
+        with (plan or self.plan).open(asynchronous=asynchronous) as provider, ExitStack() as stack:
             if provider.blocks_signals and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
                 with suppress(ValueError):  # not the main thread
                     stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
@@ -97,3 +123,28 @@ class ProviderOptions:
         if not set(rules.values()) <= {"any", "all"} or ("" in rules and len(rules) > 1):
             raise UsageError("--windows takes any or all for every question, or QUESTION=any or QUESTION=all for each")
         return rules.get("") or rules or None
+
+
+def opened_with_of(settings: ProviderSettings) -> dict[str, Any]:
+    """What a later command needs to reach this model. A service's name for it can be read from the answers."""
+    model, rules = settings.model or "", settings.windows
+    if not (os.path.isdir(model) or (settings.provider == LOCAL_PROVIDER and "/" in model)):
+        return {"base_url": settings.base_url}
+    windows = [rules] if isinstance(rules, str) else [f"{name}={rule}" for name, rule in (rules or {}).items()]
+    return {"base_url": settings.base_url, "model": model, "windows": windows or None}
+
+
+@dataclass(frozen=True)
+class KeepOptions:
+    keep: Annotated[str | None, Option("Add the rows for review, and some at random, to this file.", "FILE", _KEEP)] = (
+        None
+    )
+    keep_share: Annotated[float, Option("The share that is kept at random.", "SHARE", _KEEP)] = 0.05
+
+    @cached_property
+    def keeper(self) -> "Keeper | None":
+        if self.keep is None:
+            return None
+        from judgevet.gates.keeping import Keeper
+
+        return Keeper(self.keep, self.keep_share)

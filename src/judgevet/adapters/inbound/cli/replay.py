@@ -5,9 +5,10 @@ from typing import Annotated
 
 from judgevet.adapters.inbound.cli.exits import NOT_MET, STATUS, emit_json
 from judgevet.adapters.inbound.cli.inputs import (
+    GateFolder,
     JsonFlag,
+    OptionalPolicyFile,
     OptionalQuestionsFile,
-    PolicyFile,
     TableOptions,
     check_paths,
     read_policy,
@@ -15,13 +16,20 @@ from judgevet.adapters.inbound.cli.inputs import (
 )
 from judgevet.adapters.inbound.cli.options import Argument, Option
 from judgevet.adapters.inbound.cli.results import ExportOptions, show_summary, written_lines
-from judgevet.batch import Records, Row
+from judgevet.batch import Export, Records, Row, checked_rows
 from judgevet.batch import replay as replay_records
 from judgevet.errors import UsageError
 from judgevet.files import STDIN
+from judgevet.gates.cascade import Cascade
+from judgevet.gates.folder import read_cascade
 from judgevet.outputs import require_own_kind
+from judgevet.records.format import Meta
+from judgevet.records.replaying import joined
+from judgevet.records.tiers import cascade_results, summarised
 
-RecordsFile = Annotated[str, Argument("A records file, or one saved --json output.", "RECORDS")]
+RecordsFiles = Annotated[
+    list[str], Argument("A records file, or one saved --json output. Or one for each tier.", "RECORDS")
+]
 ReportFile = Annotated[str | None, Option("Write a report as one offline HTML page.", "FILE")]
 AssumeRandom = Annotated[bool, Option("Declare the labelled rows a random sample.")]
 InputFiles = Annotated[
@@ -31,8 +39,9 @@ InputFiles = Annotated[
 
 def replay(
     *,
-    records: RecordsFile,
-    policy: PolicyFile,
+    records: RecordsFiles,
+    policy: OptionalPolicyFile = None,
+    gate: GateFolder = None,
     questions_file: OptionalQuestionsFile = None,
     against: Annotated[str | None, Option("An older policy: list the rows that change.", "FILE")] = None,
     output: Annotated[str | None, Option("Results as .csv, .json, .jsonl or .xml (JUnit).", "FILE")] = None,
@@ -48,12 +57,21 @@ def replay(
 
     The exit status is the first of 1 (error), 3 (fail), 4 (review) and 0 that any row has.
     """
-    check_paths([records, policy, questions_file, against, *(inputs or ())], [output, report, *(results.export or ())])
+    check_paths([*records, policy, questions_file, against, *(inputs or ())], [output, report, *(results.export or ())])
     exports = results.exports(json_output, *([] if output is None else [output]))
-    if (report or check_certificate) and STDIN in (records, *(inputs or ())):
+    if (report or check_certificate) and STDIN in (*records, *(inputs or ())):
         raise UsageError("--report and --check-certificate read the records twice, so they need files, not stdin")
-    saved = open_records(records, questions_file)
-    validated = read_policy(policy, saved.questions)
+    if (gate is None) == (policy is None) or (gate and questions_file) or (policy and len(records) > 1):
+        raise UsageError("give one records file and --policy, or --gate and the records of its tiers")
+    cascade = None if gate is None else read_cascade(gate)
+    by_tier = [Records(path, cascade.questions) if cascade else open_records(path, questions_file) for path in records]
+    saved = by_tier[0]
+    if cascade and len(cascade.tiers) + len(records) > 2:
+        if against or report or check_certificate:
+            raise UsageError("--against, --report and --check-certificate are for one tier; for a cascade, use monitor")
+        return _replay_tiers(cascade, by_tier, input_rows(inputs, table_options, saved), exports, json_output)
+    validated = cascade.tiers[0].gate.policy if cascade else read_policy(policy or "", saved.questions)
+    assert validated is not None
     old = None if against is None else read_policy(against, saved.questions, "--against")
     if report or check_certificate:
         from judgevet import tuning
@@ -74,6 +92,20 @@ def replay(
     if check is None or summary.outcome == "error":
         return STATUS[summary.outcome]
     return NOT_MET if check.rejected else 0
+
+
+def _replay_tiers(
+    cascade: Cascade, by_tier: list[Records], rows: Iterator[Row] | None, exports: list[Export], as_json: bool
+) -> int:
+    results = cascade_results(cascade, by_tier)
+    if rows is not None:
+        results = joined(results, checked_rows(rows, cascade.questions))
+    summary = summarised(cascade, results, exports, by_tier[0].meta or Meta(questions=dict(cascade.questions)))
+    if as_json:
+        emit_json(summary.to_json(), indent=0)
+    else:
+        show_summary(summary, written_lines(exports))
+    return STATUS[summary.outcome]
 
 
 def open_records(path: str, questions_file: str | None) -> Records:

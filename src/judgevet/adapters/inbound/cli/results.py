@@ -89,6 +89,9 @@ def _outcomes(summary: Summary, pen: Pen) -> Iterator[str]:
         name, width = pen.paint(f"{outcome:<8}", outcome), len(f"{summary.rows:,}")
         yield f"  {name}  {pen.bar(share)}  {rows:>{width},}  {share:6.1%}"
     yield from summary.cannot_tell_lines()
+    if summary.tiers and len(summary.tiers) > 1:
+        settled = ", ".join(f"{printable(name)} {rows:,}" for name, rows in summary.tiers.items())
+        yield f"Rows settled by each tier: {settled}. The cost is {summary.cost:g}."
 
 
 def _scores(summary: Summary) -> Iterator[str]:

@@ -3,7 +3,6 @@
 import shlex
 from typing import TYPE_CHECKING, Annotated
 
-from judgevet import limits
 from judgevet.adapters.inbound.cli.display import table
 from judgevet.adapters.inbound.cli.exits import NOT_MET, emit, emit_json
 from judgevet.adapters.inbound.cli.inputs import (
@@ -11,12 +10,14 @@ from judgevet.adapters.inbound.cli.inputs import (
     OptionalQuestionsFile,
     TableOptions,
     check_paths,
+    read_intent,
+    read_questions,
 )
 from judgevet.adapters.inbound.cli.options import Option
 from judgevet.adapters.inbound.cli.replay import (
     AssumeRandom,
     InputFiles,
-    RecordsFile,
+    RecordsFiles,
     ReportFile,
     input_rows,
     open_records,
@@ -24,19 +25,18 @@ from judgevet.adapters.inbound.cli.replay import (
 from judgevet.adapters.inbound.cli.results import left_out_line, score_lines
 from judgevet.adapters.inbound.cli.wording import in_cli_terms
 from judgevet.batch import Records
-from judgevet.documents import load_json, printable
+from judgevet.documents import printable
 from judgevet.errors import UsageError, located
-from judgevet.files import STDIN, read_text
+from judgevet.files import STDIN
 from judgevet.outputs import Edits, require_own_kind
 from judgevet.policy import ValidatedPolicy, validate_policy
 from judgevet.policy.clauses import describe
 from judgevet.policy_file import TUNED_POLICY, save_tuned_policy
-from judgevet.policy_json import policy_from_json
 from judgevet.providers.registry import DEFAULT_PROVIDER
 from judgevet.records.format import Meta
 
 if TYPE_CHECKING:
-    from judgevet.tuning import Tuning
+    from judgevet.tuning import CascadeTuning, Tuning
 
 
 _BOUNDS, _COSTS = "Bounds", "Or costs, which certify nothing"
@@ -44,15 +44,18 @@ _BOUNDS, _COSTS = "Bounds", "Or costs, which certify nothing"
 
 def tune(
     *,
-    records: RecordsFile,
+    records: RecordsFiles,
     policy: Annotated[str, Option("The intent, and the loosest thresholds allowed.", "FILE")],
-    output: Annotated[str, Option("Where the tuned policy goes.", "FILE")],
+    output: Annotated[str, Option("Where the tuned policy goes or, for several tiers, the gate folder.", "FILE")],
     questions_file: OptionalQuestionsFile = None,
     max_error: Annotated[float | None, Option("Wrong passes, of the passes: 0.05 is 5%.", "SHARE", _BOUNDS)] = None,
     max_miss: Annotated[
         float | None, Option("Wrong fails, of the deserving rows. Adds review predicates.", "SHARE", _BOUNDS)
     ] = None,
     max_leak: Annotated[float | None, Option("Bad rows that pass, of the bad rows.", "SHARE", _BOUNDS)] = None,
+    max_disagreement: Annotated[
+        float | None, Option("With no labels: rows that end otherwise than with the last tier.", "SHARE", _BOUNDS)
+    ] = None,
     confidence: Annotated[float, Option("That all the bounds hold together.", "SHARE", _BOUNDS)] = 0.95,
     cost_wrong_pass: Annotated[float | None, Option("Of one wrong pass.", "COST", _COSTS)] = None,
     cost_wrong_fail: Annotated[float | None, Option("Of one wrong fail.", "COST", _COSTS)] = None,
@@ -76,14 +79,32 @@ def tune(
         costs = tuning.Costs(cost_wrong_pass, cost_wrong_fail, cost_review)
     elif (cost_wrong_pass, cost_wrong_fail, cost_review) != (None, None, None):
         raise UsageError("give both --cost-wrong-pass and --cost-wrong-fail")
-    if records == STDIN:
+    if STDIN in records:
         raise UsageError("tune reads the records twice, so it needs a file, not stdin")
-    check_paths([records, policy, questions_file, *(inputs or ())], [output, report])
+    check_paths([*records, policy, questions_file, *(inputs or ())], [output, report])
+    if len(records) > 1 or max_disagreement is not None:
+        if (max_miss, max_leak, costs, report) != (None,) * 4:
+            raise UsageError("a cascade takes --max-error or --max-disagreement, and no other bound, cost or report")
+        tiered = tuning.tune_cascade(
+            records,
+            read_intent(policy),
+            output=output,
+            max_error=max_error,
+            max_disagreement=max_disagreement,
+            confidence=confidence,
+            holdout=holdout,
+            seed=seed,
+            assume_random=assume_random,
+            questions=None if questions_file is None else read_questions(questions_file),
+        )
+        return _show_cascade(tiered, output, json_output)
     Edits(output, TUNED_POLICY).require_all_kept()
     if report:
         require_own_kind(report, tuning.REPORT)
-    saved = open_records(records, questions_file)
-    loosest = _read_intent(policy, saved)
+    saved = open_records(records[0], questions_file)
+    intent = read_intent(policy)
+    with located("--policy"):
+        loosest = validate_policy(intent, saved.questions)
     result = tuning.tune(
         saved,
         loosest,
@@ -109,13 +130,14 @@ def tune(
     return 0 if result else NOT_MET
 
 
-def _read_intent(path: str, records: Records) -> ValidatedPolicy:
-    """Any certificate is dropped unread: tuning again is the cure for a stale one."""
-    with located("--policy"):
-        document = load_json(read_text(path, limits.DEFINITION_BYTES))
-        if isinstance(document, dict):
-            document.pop("certificate", None)
-        return validate_policy(policy_from_json(document), records.questions)
+def _show_cascade(tuning: "CascadeTuning", output: str, as_json: bool) -> int:
+    command = f"judgevet --gate {shlex.quote(output)} --state-file STATE.txt"
+    if as_json:
+        emit_json(tuning.to_json() | {"gate_command": command if tuning else None}, indent=0)
+    else:
+        ending = ["Gate with:", f"  {command}"] if tuning else ["No gate was written."]
+        emit("\n".join(map(printable, [*tuning.sentences(), *ending])))
+    return 0 if tuning else NOT_MET
 
 
 def _gate_command(result: "Tuning", records: Records, questions_file: str | None, output: str) -> str:

@@ -2,8 +2,9 @@
 
 import re
 
-_SAME_NAME = """assume_random base_url check_labels concurrency confidence encoder encoding holdout max_error max_leak
-    max_miss model only output provider rate sample sheet skip windows"""
+_SAME_NAME = """assume_random base_url check_labels concurrency confidence encoder encoding gate holdout keep keep_share
+    max_disagreement max_error max_leak max_miss model only output pass_share policy provider rate
+    sample sheet skip windows"""
 _ON_THE_COMMAND_LINE = {
     **{name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()},
     "address": "--scheduler",

@@ -3,7 +3,8 @@
 from judgevet.errors import needs_extra
 
 with needs_extra("serve"):
-    from judgevet.adapters.inbound.http.app import create_http_app
+    from judgevet.adapters.inbound.http.app import create_gate_app, create_http_app
     from judgevet.adapters.inbound.http.running import run_server
+    from judgevet.adapters.inbound.http.serving import Serving
 
-__all__ = ["create_http_app", "run_server"]
+__all__ = ["Serving", "create_gate_app", "create_http_app", "run_server"]

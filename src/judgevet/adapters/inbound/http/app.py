@@ -3,7 +3,8 @@
 import asyncio
 import datetime
 import math
-from collections.abc import Awaitable, Callable, Collection, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine, Mapping
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -14,17 +15,26 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from judgevet import limits
-from judgevet.adapters.inbound.gate_request import GateRequest, judge_request, read_gate_request
+from judgevet.adapters.inbound.gate_request import (
+    GateRequest,
+    judge_request,
+    read_content,
+    read_gate_request,
+    run_by_size,
+)
 from judgevet.adapters.inbound.http import bodies
 from judgevet.adapters.inbound.http.admission import Admission
 from judgevet.adapters.inbound.http.intake import Intake
 from judgevet.adapters.inbound.http.refusal import Refusal
+from judgevet.adapters.inbound.http.serving import Serving
 from judgevet.answers import answer_to_json
 from judgevet.documents import encode, printable
 from judgevet.errors import ConfigurationError, ErrorKind, InputError, JudgevetError, PolicyError, declared
 from judgevet.judge import Judgment
 from judgevet.providers import sharing
 from judgevet.providers.contract import AnyPort, adapt
+
+_Handle = Callable[[Request], Awaitable[object]]
 
 # How a provider's failure reaches the client. Any other kind is a 502: the provider failed, not the client.
 _STATUS = {
@@ -50,10 +60,7 @@ def create_http_app(
     `key` is what clients must send. `hosts` are the names, beside loopback, that it answers to; None allows any, and
     needs a key.
     """
-    if key == "" or (hosts is None and key is None):
-        raise ConfigurationError("a server that answers to any host name needs a key")
     shared = sharing.shared(adapt(port).with_model(model))
-    admission = Admission(key, hosts)
     intake = Intake(max_queue)
     started = datetime.date.today().isoformat()
 
@@ -77,28 +84,54 @@ def create_http_app(
         description = "Served by judgevet. It answers every request, whichever model the request names."
         return {"models": [{"name": shared.identity.model, "description": description, "release_date": started}]}
 
+    routes = {"POST /v1/systemone": system_one, "POST /v1/gate": gate, "GET /v1/models": models}
+    return _app(routes, Admission(key, hosts))
+
+
+def create_gate_app(
+    serving: Serving, *, key: str | None = None, hosts: Collection[str] | None = (), max_queue: int = limits.QUEUE
+) -> Starlette:
+    """An app for one gate folder. A request has only a state, so a client cannot bring its own rules."""
+    intake = Intake(max_queue)
+
+    async def gate(request: Request) -> object:
+        bodies.require_type(request.headers, bodies.JSON)
+        async with intake.body(request) as body:
+            state, pictures = await run_by_size(len(body), lambda: read_content(bodies.read_json(body)))
+            return (await _while_connected(request, serving.judge(state, pictures))).to_json()
+
+    async def metrics(request: Request) -> object:
+        return Response(serving.metrics.text(), media_type="text/plain; version=0.0.4")
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        watching = asyncio.create_task(serving.watch())
+        yield
+        watching.cancel()
+
+    return _app({"POST /v1/gate": gate, "GET /metrics": metrics}, Admission(key, hosts), lifespan)
+
+
+def _app(handlers: Mapping[str, _Handle], admission: Admission, lifespan: Any = None) -> Starlette:
     async def health(request: Request) -> object:
         return {"status": "ok"}
 
-    def route(path: str, method: str, handle: Callable[[Request], Awaitable[object]]) -> Route:
+    def route(name: str, handle: _Handle) -> Route:
         async def endpoint(request: Request) -> Response:
             try:
                 admission.check_sender(request)
                 if handle is not health:
                     admission.check_key(request)
-                return _json(await handle(request))
+                reply = await handle(request)
+                return reply if isinstance(reply, Response) else _json(reply)
             except Exception as error:
                 return failure_response(declared(error))
 
+        method, path = name.split()
         return Route(path, endpoint, methods=[method])
 
-    routes = [
-        route("/v1/systemone", "POST", system_one),
-        route("/v1/gate", "POST", gate),
-        route("/v1/models", "GET", models),
-        route("/health", "GET", health),
-    ]
-    app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route})
+    routes = [route(name, handle) for name, handle in {**handlers, "GET /health": health}.items()]
+    app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route}, lifespan=lifespan)
     app.router.redirect_slashes = False
     return app
 

@@ -1,0 +1,176 @@
+"""`label` from Python and by spreadsheet."""
+
+import csv
+import json
+import random
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from judgevet import JudgevetError, open_gate
+from judgevet.batch import read_rows
+from judgevet.labelling import Labelling
+from tests.labelling.rows import QUESTIONS, THREE, aisle_of, label_until, lists
+from tests.support import NOUL, ROOT, failure, judgevet, write, write_lines
+
+ROWS = lists(700)
+
+
+def labelling(rows=ROWS, questions=QUESTIONS, **options):
+    return Labelling(rows, questions, "gate", **{"max_error": 0.1, **options})
+
+
+def test_it_teaches_then_checks_on_unseen_rows_with_no_suggestion_and_leaves_a_certified_gate(folder):
+    with labelling() as work:
+        taught = label_until(work, "check").labelled
+        assert not Path("gate").exists()
+        assert [task.suggestions for task in work.next(5)] == [{}] * 5
+        done = label_until(work, "done")
+        assert (work.next(), done.gate, done.pass_share >= done.aim, done.labelled < 150) == ([], "gate", True, True)
+        with pytest.raises(JudgevetError, match="behind the certificate"):
+            work.undo()
+    certificate = json.loads(Path("gate/policy.json").read_bytes())["certificate"]
+    assert (certificate["confidence"], certificate["counts"]["rows"]) == (0.95, done.labelled - taught)
+    assert "judgevet report" in Path("gate/report.html").read_text()
+    with open_gate(shutil.move("gate", "moved")) as gate:
+        verdict = gate.judge("lemons, figs, limes, pears, plums")
+        assert (verdict.result, verdict.response.choices["aisle"].choice, verdict.tier) == ("pass", "fruit", "local")
+        assert gate.judge("Who won the election?").result == "review"
+
+
+@pytest.mark.parametrize("way", ["labels them otherwise", "skips them", "passes over them"])
+def test_rows_that_the_model_gets_wrong_certify_nothing_however_they_are_avoided(folder, way):
+    """In the check, three rows in ten turn out to belong elsewhere."""
+    chance = random.Random(0)
+    with labelling() as work:
+        label_until(work, "check")
+        for task in work.next(150):
+            if chance.random() > 0.3:
+                work.label(task.id, {"aisle": aisle_of(task.state)})
+            elif way == "skips them":
+                work.label(task.id, {"aisle": "tools"})
+                assert work.undo().id == task.id
+                work.skip(task.id)
+            elif way == "labels them otherwise":
+                work.label(task.id, {"aisle": THREE[THREE.index(aisle_of(task.state)) - 1]})
+        assert (work.go_to("done").stage, Path("gate").exists()) == ("check", False)
+
+
+def test_going_back_to_teach_checks_again_on_fresh_rows_and_leaves_the_live_gate_until_then(folder):
+    with labelling(lists(900)) as work:
+        label_until(work, "done")
+        live, answered = Path("gate/gate.toml").read_bytes(), {each.task.id for each in work.desk.earlier(limit=999)}
+        assert work.go_to("teach").stage == "teach"
+        work.go_to("check")
+        assert answered.isdisjoint(task.id for task in work.next(500))
+        assert Path("gate/gate.toml").read_bytes() == live
+        label_until(work, "done")
+    assert b'model = "./model-v2"' in Path("gate/gate.toml").read_bytes()
+    assert Path("gate/gate-before-2.toml").read_bytes() == live
+
+
+def test_changed_rows_and_questions_keep_the_labels_that_still_apply(folder):
+    given = [{**row, "expected": {"aisle": aisle_of(row["state"])}} for row in ROWS[:30]]
+    with labelling([*given, *ROWS[30:]]) as work:
+        assert work.progress.labelled == 30
+        work.label(ROWS[0]["id"], {"aisle": "clothes"})
+        with pytest.raises(JudgevetError, match="open in another run"):
+            labelling()
+    clothes = 1 + sum(row["expected"]["aisle"] == "clothes" for row in given[1:])
+    changed = {"aisle": {**QUESTIONS["aisle"], "criteria": dict.fromkeys(("fruit", "tools", "music"))}}
+    with labelling([*lists(50, seed=1), *given[:1], *ROWS[20:]], changed) as work:
+        notes = " ".join(work.progress.notes)
+        assert ("gained 'music'" in notes, "lost 'clothes'" in notes) == (True, True)
+        assert work.progress.labelled == 30 - clothes
+        assert all(each.reworded for each in work.desk.earlier())
+    with labelling() as work:
+        assert work.progress.labelled == 30
+
+
+def test_a_wrong_label_is_listed_first_among_the_earlier_ones(folder):
+    given = [{**row, "expected": {"aisle": aisle_of(row["state"])}} for row in ROWS[:36]]
+    truth = given[5]["expected"]["aisle"]
+    given[5]["expected"]["aisle"] = THREE[THREE.index(truth) - 1]
+    with labelling([*given, *ROWS[36:]]) as work:
+        work.next()
+        first = work.desk.earlier()[0]
+        assert (first.task.id, first.doubt) == (given[5]["id"], {"aisle": truth})
+        assert [each.task.id for each in work.desk.earlier(given[17]["id"].upper())] == [given[17]["id"]]
+
+
+def test_rows_that_are_all_labelled_are_certified_at_once(folder):
+    with labelling([{**row, "expected": {"aisle": aisle_of(row["state"])}} for row in ROWS[:300]]) as work:
+        assert work.progress.stage == "done"
+
+
+def fill(path, answer=aisle_of, only=None):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        lines = list(csv.DictReader(file))
+    for line in lines:
+        line["expected.aisle"] = answer(line["state"]).upper()
+    with open(path, "w", encoding="utf-16", newline="") as file:
+        writer = csv.DictWriter(file, only or list(lines[0]), delimiter=";", extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows(lines[::-1])
+    return lines
+
+
+def test_a_spreadsheet_gets_the_same_and_the_store_trains_and_exports(folder):
+    command = ("label", write_lines("in.jsonl", ROWS), "--questions-file", write("q.json", QUESTIONS))
+    command += ("--max-error=0.1", "--output=gate", "--json")
+    status = json.loads(judgevet(*command, "--next=45", "--export=first.csv").stdout)
+    assert (status["labelled"], status["stage"]) == (0, "teach")
+    fill("first.csv", only=["id", "expected.aisle"])
+    status = json.loads(judgevet(*command, "--import=first.csv", "--next=110", "--export=next.csv").stdout)
+    assert (status["labelled"], status["stage"]) == (45, "check")
+    assert "answer.aisle" not in fill("next.csv", lambda state: "fruitt" if "pears" in state else aisle_of(state))[0]
+    assert "did you mean 'fruit'" in failure(judgevet(*command, "--import=next.csv"))["error"]
+    assert json.loads(judgevet(*command, "--next=110", "--export=again.csv").stdout)["labelled"] == 45
+    fill("again.csv")
+    status = json.loads(judgevet(*command, "--import=again.csv", "--export=all.csv").stdout)
+    assert (status["labelled"], status["stage"], status["exported"]) == (155, "done", 155)
+    assert judgevet("--gate=gate", "saws, nails, axes, bolts, drills").returncode == 0
+    for source in ("all.csv", "gate.labels/labels.sqlite"):
+        trained = judgevet("train", source, "--questions-file=q.json", "--output=m", "--fast", "--json")
+        assert json.loads(trained.stdout)["rows"] == 155
+
+
+def test_a_sheet_is_written_over_only_once_its_labels_are_stored(folder):
+    with labelling() as work:
+        work.export("next.csv", 5)
+        text = Path("next.csv").read_text().replace('"","teach","teach"', '"fruit","teach","teach"', 2)
+        Path("next.csv").write_text(text.replace('"","teach","teach"', '"?","teach","teach"', 1))
+        with pytest.raises(JudgevetError, match="has been edited"):
+            work.export("next.csv", 5)
+        assert (work.import_labels("next.csv"), work.export("next.csv", 5)) == (3, 5)
+        assert (work.progress.labelled, work.progress.skipped) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "message"),
+    [
+        (["--questions-file=noul.json"], 2, "which answers to 'clear' should pass"),
+        (["--questions-file=q.json", "--output=."], 1, "not a gate"),
+        (["--questions-file=q.json", "--max-error=5"], 2, "write 5% as 0.05"),
+        (["--questions-file=q.json", "--next=5"], 2, "--export"),
+        ([], 1, "no questions yet"),
+    ],
+)
+def test_mistakes_get_a_clear_message(folder, options, status, message):
+    write("noul.json", NOUL), write("q.json", QUESTIONS), write_lines("in.jsonl", ROWS[:20])
+    done = judgevet("label", "in.jsonl", "--max-error=0.1", "--output=gate", "--json", *options)
+    assert message in failure(done, status)["error"]
+
+
+def test_a_store_of_format_1_opens_and_a_later_one_is_refused(folder):
+    Path("gate.labels").mkdir()
+    path = shutil.copy(ROOT / "tests" / "fixtures" / "labels-v1.sqlite", "gate.labels/labels.sqlite")
+    assert [row.expected["aisle"] == aisle_of(row.state) for row in read_rows(path)] == [True] * 3
+    with labelling(lists(12), None) as work:
+        assert (work.desk.progress.labelled, work.desk.progress.skipped) == (3, 1)
+    with sqlite3.connect(path) as db:
+        db.execute("PRAGMA user_version = 2")
+    with pytest.raises(JudgevetError, match="later release"):
+        labelling()

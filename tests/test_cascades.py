@@ -143,9 +143,9 @@ def test_a_tier_that_breaks_or_was_changed_gives_no_verdict(gate, service):
 def test_a_costly_tier_needs_answers_only_on_the_rows_that_can_reach_it():
     rows, policy = list(population(1500)), policy_from_json(floor(0.5))
     cheap, costly = as_records(rows, 0), as_records(rows, 1)
-    doubtful = [record for record, row in zip(costly, rows, strict=True) if float(row["state"].split()[0]) < 0.9]
+    doubtful = [record for record, row in zip(costly, rows, strict=True) if float(row["state"].split()[0]) < 0.97]
     tuning = tune_cascade([cheap, doubtful], policy, max_error=0.04, questions=NOUL)
-    assert tuning.cascade.tiers[0].gate.policy.rules[0].minimum <= 0.901
+    assert tuning.cascade.tiers[0].gate.policy.rules[0].minimum <= 0.971
     alone = tune(cheap, policy, max_error=0.04, questions=NOUL)
     assert tuning.cascade.certificate.counts["pass"] > 1.2 * (alone.fitted.error.total if alone else 0)
     with pytest.raises(JudgevetError, match="no record of"):

@@ -20,7 +20,7 @@ class Parser(argparse.ArgumentParser):
         self._options = [each for each in (*parameters, HELP) if isinstance(each.declared, Option)]
         words = [each.spelling if each.is_required else f"[{each.spelling}]" for each in self._arguments]
         words += [f"{each.spelling} {each.declared.metavar}" for each in self._options if each.is_required]
-        explained = "\n".join(f"  {each.spelling:<12}{each.declared.help}" for each in self._arguments)
+        explained = "\n".join(f"  {each.spelling:<10}  {each.declared.help}" for each in self._arguments)
         super().__init__(
             usage=" ".join([program.replace("%", "%%"), *words, "[OPTIONS]"]),
             description=f"{description}\n\nArguments:\n{explained}" if explained else description,

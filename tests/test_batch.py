@@ -101,13 +101,15 @@ def test_a_bad_row_becomes_an_error_record_and_is_retried_next_time(service):
         ({"id": "r3", "state": "x"}, "line 41: the id 'r3' is also the id of row 4"),
         ({"state": "x", "expected": {"clear": "maybe"}}, "line 41: the label 'maybe'"),
         ({"state": "x", "expected": {"claer": True}}, "did you mean 'clear'"),
-        ({"state": "x", "evidence": {"images": [{"id": "a"}]}}, "takes no images"),
+        ({"state": "x", "evidence": {"images": [{"id": "a"}]}}, "takes no manifest"),
         ({"state": "x", "expectd": {"clear": True}}, "slip for 'expected'"),
     ],
 )
 def test_a_fault_of_the_whole_input_is_found_before_money_is_spent(service, last, says):
     write_lines("in.jsonl", [*rows(40), last])
-    assert says in failure(judgevet(*BATCH))["error"]
+    message = failure(judgevet(*BATCH))["error"]
+    assert says in message
+    assert "in.jsonl: in.jsonl" not in message
     assert not service.requests
 
 

@@ -49,10 +49,11 @@ def test_a_refusal_shows_parameters_as_code():
 
 def training_report():
     questions = {
-        MARKUP: QuestionReport("blend", 80, 0, 0.925, 0.8, 60, [MARKUP], ["other"]),
-        "tone": QuestionReport("zero-shot", 0, 80, None, None, 0, [], []),
+        MARKUP: QuestionReport("blend", 80, 0, 0.925, 0.8, 60, [MARKUP], ["other"], [], [], 0, []),
+        "tone": QuestionReport("zero-shot", 0, 80, None, None, 0, [], [], [], [], 0, []),
     }
-    return TrainingReport("trained-1", MARKUP, 100, 80, 20, 0, 2, "model/holdout.jsonl", None, questions)
+    learnt = [], 2, "base", None, False, []
+    return TrainingReport("trained-1", MARKUP, 100, 80, 20, 0, *learnt, "model/holdout.jsonl", None, questions)
 
 
 def test_a_training_report():

@@ -17,7 +17,19 @@ from judgevet.items import Item
 from judgevet.providers.contract import Call, adapt
 from judgevet.providers.sharing import shared
 from judgevet.testing import FakeSystemOnePort
-from tests.support import BIN, NOUL, QUESTIONS, Status, floor, image_bytes, judgevet, reply, serving, wait_until
+from tests.support import (
+    ALL_MODELS,
+    BIN,
+    NOUL,
+    QUESTIONS,
+    Status,
+    floor,
+    image_bytes,
+    judgevet,
+    reply,
+    serving,
+    wait_until,
+)
 
 FAKE = ("--provider", "judgevet.testing:FakeSystemOnePort")
 ASK = {"model": "jev-latest", "state": "PRIVATE text", "questions": NOUL}
@@ -56,8 +68,9 @@ def test_the_vendors_sdk_works_unchanged_on_the_local_model(local):
             state="Please refund my payment.", questions={**questions, "q": QUESTIONS["quality"]}
         )
         assert [model.name for model in client.models.list().models] == [response.model]
-        with pytest.raises(typesafe_sdk.TypeSafeError, match="takes no images"):
-            client.system_one(state=["Look", typesafe_sdk.Image(image_bytes())], questions=questions)
+        if ALL_MODELS:
+            seen = client.system_one(state=["Look", typesafe_sdk.Image(image_bytes())], questions=questions)
+            assert seen.answers.keys() == questions.keys()
     assert response.model.startswith("local-")
     assert (response.answers["money"].noul > 0.5, response.answers["topic"].choice) == (True, "refund")
     assert sum(response.answers["topic"].probabilities.values()) == pytest.approx(1)

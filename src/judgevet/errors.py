@@ -211,7 +211,8 @@ def located(place: str) -> Iterator[None]:
     try:
         yield
     except JudgevetError as error:
-        error.args = (f"{place}: {error.args[0]}",)
+        if not str(error.args[0]).startswith(f"{place}, "):  # as "rows.csv, line 3" does
+            error.args = (f"{place}: {error.args[0]}",)
         raise
 
 

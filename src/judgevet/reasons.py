@@ -16,8 +16,8 @@ THINKING = "thinking"
 NO_ANSWER = "no_answer"
 
 _WAYS_OUT = {
-    LANGUAGE: "the model does not read this language; the local one reads 50 with --model multilingual, or translate "
-    "the text",
+    LANGUAGE: "the model does not read this language; choose the local model 'multilingual', which reads 50, or "
+    "translate the text",
     NO_PROSE: "the model reads prose, not commands, code or data; train it on such rows, or use a stronger provider",
     UNFAMILIAR: "this is unlike the model's examples; label rows like it, and train again",
     COMPARISON: "the model only checks whether one field of a JSON state supports the sentences of another; ask as in "

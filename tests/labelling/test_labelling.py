@@ -131,6 +131,7 @@ def test_a_spreadsheet_gets_the_same_and_the_store_trains_and_exports(folder):
     fill("again.csv")
     status = json.loads(judgevet(*command, "--import=again.csv", "--export=all.csv").stdout)
     assert (status["labelled"], status["stage"], status["exported"]) == (155, "done", 155)
+    assert json.loads(Path("gate/policy.json").read_text())["rules"][0]["pass"]["probability"]["min"] >= 0.5
     assert judgevet("--gate=gate", "saws, nails, axes, bolts, drills").returncode == 0
     for source in ("all.csv", "gate.labels/labels.sqlite"):
         trained = judgevet("train", source, "--questions-file=q.json", "--output=m", "--fast", "--json")

@@ -62,7 +62,7 @@ def test_english_rows_teach_other_languages_only_to_a_multilingual_encoder(tmp_p
 def test_the_english_model_names_the_multilingual_one_which_answers():
     asked = rows(1, 2)
     reason = LocalProvider().system_one(asked[0]["state"], TOPIC).answers["topic"].cannot_tell
-    assert "--model multilingual" in explained(reason)
+    assert "model 'multilingual'" in explained(reason)
     *replies, unread = LocalProvider("multilingual").system_one_batch([*(row["state"] for row in asked), YORUBA], TOPIC)
     assert [reply.answers["topic"].choice for reply in replies] == [row["expected"]["topic"] for row in asked]
     assert (unread.model, unread.answers["topic"].cannot_tell) == ("local-zero-shot-multilingual-2", "language")

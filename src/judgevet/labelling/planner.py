@@ -84,6 +84,8 @@ class Planner:
             notes.append("The rows have run out before a certificate. Add more to the input, and run this again.")
         elif outlook is None and forced:
             notes.append("There is no model to check yet. Each question needs ten labels, of two answers or more.")
+        elif outlook and (outlook.labels_needed or 0) > (left := self._unlabelled()):
+            notes.append(f"Only {left:,} rows are left to label, which may be too few. Add more if you can.")
         figures = (
             {"pass_share": outlook.share, "aim": outlook.aim, "labels_needed": outlook.labels_needed} if outlook else {}
         )
@@ -142,7 +144,8 @@ class Planner:
         notes = ["These labels certify nothing yet, so no gate was written."] if finishing or not left else []
         if not left:
             notes.append("The rows have run out. Add more to the input, or allow more error, and run this again.")
-        needed = max(_FEWEST_CHECKED, round(total) - checked) if total < math.inf else None
+        for_any_certificate = tuning.shortfall.more_labels if tuning is not None and tuning.shortfall else None
+        needed = max(_FEWEST_CHECKED, round(total) - checked, for_any_certificate or 0) if total < math.inf else None
         self._report("check", pass_share=share, aim=aim, labels_needed=needed, is_stuck=not left, notes=notes)
         return True
 
@@ -198,6 +201,9 @@ class Planner:
 
     def _labelled(self) -> int:
         return self._store.count("SELECT count(*) FROM settled WHERE NOT skipped")
+
+    def _unlabelled(self) -> int:
+        return self._store.count("SELECT count(*) FROM rows WHERE key NOT IN (SELECT key FROM settled)")
 
     def _report(self, stage: Stage, **figures: object) -> None:
         gate = str(self._output) if self._store.get("published", str) else None

@@ -39,13 +39,14 @@ def changes_in_words(before: Questions, now: Questions) -> Iterator[str]:
 def intended_policy(questions: Questions, passing: Mapping[str, object]) -> Policy:
     """A Choice routes any label. `passing` has true or false for a Noul, and for a Score its lowest and highest level.
 
-    Rows that lean the right way and are not sure enough go to review.
+    Rows that lean the right way and are not sure enough go to review. So does a label that is likelier wrong than
+    right, even after a flawless check.
     """
     rules: list[Rule] = []
     for name, question in questions.items():
         match question, passing.get(name):
             case Choice(), _:
-                rules.append(ChoiceRule(name, NotIn(()), review=ChoiceRule(name, NotIn(()))))
+                rules.append(ChoiceRule(name, NotIn(()), min_probability=0.5, review=ChoiceRule(name, NotIn(()))))
             case Noul(), bool(yes):
                 low, high = (0.5, None) if yes else (None, 0.5)
                 rules.append(NoulRule(name, low, high, review=NoulRule(name, low, high)))

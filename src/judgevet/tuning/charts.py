@@ -54,7 +54,7 @@ def over_time(points: list[tuple[int, float]], usual: float | None, times: dict[
     axes.xaxis.set_major_formatter("{x:,.0f}")
     if times:
         ticks = list(times)[:: -(-len(times) // 4)]
-        axes.set_xticks(ticks, [re.sub(r"[^\d:-]", "\n", times[row][:16]) for row in ticks])
+        axes.set_xticks(ticks, [re.sub(r"[^\d:-]", "\n", times[row][:19]) for row in ticks])
         axes.set_xlabel("Rows in order, by their time in UTC")
     return _svg(axes)
 

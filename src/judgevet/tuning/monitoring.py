@@ -106,7 +106,7 @@ class Monitoring(Struct):
         if self.reference is None:
             lines.append("This certificate has no reference, so shifts cannot be seen. Tune again to add one.")
         if not self.checks:
-            lines.append("No row tests the bound. That takes labels on a random sample, and a bound on error.")
+            lines.append("The bound itself was not tested. Only labels on a random sample can test a bound on error.")
         if self.others:
             lines.append(f"Left out: {self.others:,} errors, training rows, picked rows or answers of another model.")
         return lines

@@ -85,7 +85,7 @@ class Tuning(Struct, frozen=True):
                 verdict = "as chance can explain" if by_chance else "which casts doubt on it"
                 yield f"Among the rows set aside, {share.value:.1%} {MEANINGS[name]}: above the bound, {verdict}."
         bad, rows = self.fitted.leak.total, self.fitted.rows
-        if bad <= targets.error * rows and targets.leak is None:
+        if 0 < bad <= targets.error * rows and targets.leak is None:
             yield (
                 f"Only {bad:,} of {rows:,} rows are bad, so passing everything would meet this target too. "
                 f"The policy passes {self.fitted.leak.count:,} of those {bad:,}; `max_leak` bounds that share."

@@ -75,7 +75,9 @@ def label(
     ):
         if imported:
             with located("--import"):
-                work.import_labels(imported, table_options.encoding)
+                taken = work.import_labels(imported, table_options.encoding)
+            if not json_output:
+                emit(f"{taken:,} rows of the file had a label or a skip.")
         if stage:
             work.desk.wish(stage)
         if is_on_a_page:

@@ -100,6 +100,16 @@ def test_a_wrong_label_is_listed_first_among_the_earlier_ones(folder):
         assert [each.task.id for each in work.desk.earlier(given[17]["id"].upper())] == [given[17]["id"]]
 
 
+def test_teaching_ends_when_it_no_longer_helps(folder):
+    chance = random.Random(0)
+    with labelling(lists(1500), max_error=0.2, pass_share=0.8) as work:
+        while work.progress.stage == "teach":
+            for task in work.next(20):
+                slip = chance.choice(list(QUESTIONS["aisle"]["criteria"]))
+                work.label(task.id, {"aisle": slip if chance.random() < 0.15 else aisle_of(task.state)})
+        assert (work.progress.stage, work.progress.labelled < 500) == ("check", True)
+
+
 def test_rows_that_are_all_labelled_are_certified_at_once(folder):
     with labelling([{**row, "expected": {"aisle": aisle_of(row["state"])}} for row in ROWS[:300]]) as work:
         assert work.progress.stage == "done"

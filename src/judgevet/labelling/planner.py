@@ -17,7 +17,7 @@ from judgevet.identity import LOCAL_PROVIDER
 from judgevet.labelling.checking import Check
 from judgevet.labelling.state import Goal, Progress, Round, Stage, labels_to_check, risk_share
 from judgevet.labelling.store import Store
-from judgevet.labelling.teaching import Outlook, Teaching
+from judgevet.labelling.teaching import Outlook, Teaching, has_levelled_off
 from judgevet.local.engine.naming import pretrained
 from judgevet.local.training.learning import Learning
 from judgevet.local.training.run import write_answers
@@ -129,7 +129,9 @@ class Planner:
         wrong, passes = check.mistakes_among_surest(sample, aim)
         error = (wrong + _PRIOR_PASSES * checking.error) / (passes + _PRIOR_PASSES)
         total = labels_to_check(error, aim, goal.max_error, targets.risk * risk_share(checking.attempts))
-        is_hopeless = not left or (checked >= _FAIR_TRIAL and total - checked > _LONGEST_CHECK)
+        is_long = checked >= _FAIR_TRIAL and total - checked > _LONGEST_CHECK
+        is_the_only_way = goal.pass_share is not None and has_levelled_off(self._store)
+        is_hopeless = not left or (is_long and not is_the_only_way)
         # An aim of the planner's own is not worth a second check, and one of the person's is.
         may_retry = not finishing and self._can_check_again() and (not tuning or goal.pass_share is not None)
         is_finished = finishing or self._store.get("finished", Goal) == goal or (is_hopeless and not may_retry)

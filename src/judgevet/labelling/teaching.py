@@ -19,8 +19,6 @@ _USUAL_SHARE = 0.8  # of the rows that could pass at all
 _GROWTH = 0.1
 # With so many labels and so many for each outcome, an aim that the person did not set gives way to what is in reach.
 _PATIENCE, _PATIENCE_EACH = 500, 15
-# With this share of the pool labelled, its hard rows are gone and the error stops falling. Teaching then ends as soon
-# as a check would take fewer labels than it has.
 _HARD_SHARE = 1 / 3
 _FEWEST, _FEWEST_EACH = 30, 3
 
@@ -88,10 +86,17 @@ class Teaching:
             for factor in (1 + _GROWTH) ** np.arange(30)
         ]
         has_enough = labelled >= _FEWEST + _FEWEST_EACH * outcomes
-        if labelled >= _HARD_SHARE * len(self._pool) and totals[0] <= labelled:
+        if totals[0] <= labelled and has_levelled_off(self._store):
             totals = totals[:1]
         is_ready = is_spent or bool(has_enough and totals[0] == min(totals) < math.inf)
         return Outlook(aim, error, share, round(min(totals)) if min(totals) < math.inf else None, is_ready)
+
+
+def has_levelled_off(store: Store) -> bool:
+    """Once the pool's hard rows are labelled, the error stops falling, and labels are better spent on a check."""
+    rows = "SELECT count(*) FROM rows WHERE NOT reserved"
+    taught = store.count(f"{rows} AND key IN (SELECT key FROM settled)")
+    return taught >= _HARD_SHARE * min(_POOL_ROWS, store.count(rows))
 
 
 def _correction(labelled: int, pool: int) -> float:

@@ -12,9 +12,9 @@ def main() -> None:
         "--ml-peers", help="a Python with torch, transformers, sentence-transformers, fastapi, instructor"
     )
     options = command.parse_args()
-    peers = dict.fromkeys(("gate", "batch", "tuning", "stopping"), options.peers) | dict.fromkeys(
-        ("local", "zero_shot", "images", "labelling", "serve", "chat"), options.ml_peers
-    )
+    peers = dict.fromkeys(
+        ("gate", "batch", "tuning", "stopping", "cascades", "monitoring"), options.peers
+    ) | dict.fromkeys(("local", "zero_shot", "images", "labelling", "serve", "chat"), options.ml_peers)
     for area, python in peers.items():
         print(f"\n# {area}", flush=True)
         given = [f"--{name}={value}" for name, value in (("data", options.data), ("peers", python)) if value]

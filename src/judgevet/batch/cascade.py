@@ -45,7 +45,7 @@ def run_cascade(
                 ask(position, run)
             asked += run.finish(()).asked or 0
             runs.append(run)
-            rows = _going_on(run.spool, Records(tier_file(output, position)), scorer, position)
+            rows = _going_on(run.spool, Records(tier_file(output, position)), cascade, position)
         first, *later = (Records(tier_file(output, position)) for position in range(len(runs)))
         others = list(map(LaterTier, later))
         results = (
@@ -57,5 +57,8 @@ def run_cascade(
     return summary
 
 
-def _going_on(rows: Iterable[Row], records: Records, scorer: CascadeScorer, position: int) -> Iterator[Row]:
-    return (row for row, record in zip(rows, records, strict=True) if scorer.at(position, record).outcome == "review")
+def _going_on(rows: Iterable[Row], records: Records, cascade: Cascade, position: int) -> Iterator[Row]:
+    scorer = CascadeScorer(cascade)
+    for row, record in zip(rows, records, strict=True):
+        if cascade.goes_on(position, scorer.at(position, record).outcome):
+            yield row

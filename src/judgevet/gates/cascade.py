@@ -27,6 +27,11 @@ class Cascade:
         if certificate is not None:
             certificate.check([tier.gate for tier in tiers])
 
+    @classmethod
+    def of(cls, gate: Gate) -> "Cascade":
+        """For rules that are given without a gate folder. Their one tier has no name, so no verdict names it."""
+        return cls([Tier("", gate, ProviderSettings(), 0)])
+
     @property
     def questions(self) -> Questions:
         return self.tiers[0].gate.questions

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from judgevet.errors import located
 from judgevet.files import PathLike
 from judgevet.gates.cascade import Cascade
-from judgevet.gates.folder import read_cascade
 from judgevet.gates.keeping import KEEP_SHARE, Keeper
 from judgevet.identity import names_its_weights
 from judgevet.items import Item
@@ -25,7 +24,11 @@ class OpenGate:
     """It judges any number of states, from any number of threads. A tier that breaks raises, and is never skipped."""
 
     def __init__(
-        self, cascade: Cascade, providers: Sequence[Provider], close: Callable[[], object], keeper: Keeper | None = None
+        self,
+        cascade: Cascade,
+        providers: Sequence[Provider],
+        close: Callable[[], object] = lambda: None,
+        keeper: Keeper | None = None,
     ) -> None:
         self.cascade, self.providers, self._close, self._keeper = cascade, providers, close, keeper
         for position, provider in enumerate(providers):  # before a wrong provider sees a state
@@ -78,7 +81,8 @@ class OpenGate:
 
     def _from(self, position: int, judgment: Judgment) -> Judgment:
         self.cascade.check_answerer(position, model=judgment.response.model)
-        return replace(judgment, tier=self.cascade.tiers[position].name, cost=self.cascade.cost_up_to(position))
+        name = self.cascade.tiers[position].name
+        return replace(judgment, tier=name, cost=self.cascade.cost_up_to(position)) if name else judgment
 
     def _kept(self, item: Item, judgment: Judgment) -> Judgment:
         if self._keeper is not None:
@@ -91,6 +95,8 @@ def open_gate(folder: PathLike, *, keep: PathLike | None = None, keep_share: flo
 
     With `keep`, the rows for review and a random `keep_share` of all rows are added to that private file.
     """
+    from judgevet.gates.folder import read_cascade
+
     cascade = read_cascade(folder)
     plans = [ProviderPlan(tier.provider, Guards().or_from_environment()) for tier in cascade.tiers]
     return open_cascade(cascade, plans, None if keep is None else Keeper(keep, keep_share))

@@ -24,7 +24,7 @@ from judgevet.records.format import Record, Records, write_meta
 from judgevet.records.replaying import replay_rows
 from judgevet.records.scoring import Scorer, deserves
 from judgevet.tuning import Targets, Tuning, tune
-from judgevet.tuning.traffic import aspects_of, is_traffic, reference_of
+from judgevet.tuning.traffic import Traffic, is_traffic
 
 _SKIPPED = " (not labelled, so counted as wrong)"
 _MOST_COPIES = 100
@@ -78,7 +78,7 @@ class Check:
             certificate,
             confidence=confidence,
             fingerprints=replace(certificate.fingerprints, claims=claims),
-            reference=reference_of(aspects_of(each) for each in results for _ in range(self._copies_of(str(each.id)))),
+            reference=Traffic(each for each in results for _ in range(self._copies_of(str(each.id)))).reference(),
         )
         return validate_policy(replace(policy, certificate=restated), self._saved.questions)
 

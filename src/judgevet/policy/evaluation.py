@@ -1,7 +1,7 @@
 """The one evaluator. An answer that does not fit its question is an error, never a pass or a fail."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal, get_args
+from collections.abc import Collection, Mapping
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -12,7 +12,6 @@ from judgevet.policy.validation import ValidatedPolicy, ValidatedRule
 from judgevet.reasons import explained
 
 Result = Literal["pass", "review", "fail"]
-_GRAVITY = get_args(Result)
 
 
 class RuleReport(Struct, frozen=True, gc=False, omit_defaults=True, rename={"passed": "pass"}):
@@ -36,7 +35,7 @@ class PolicyReport(Struct, frozen=True, gc=False):
 
     @property
     def result(self) -> Result:
-        return "pass" if self.passed else overall(rule.outcome for rule in self.rules)
+        return "pass" if self.passed else overall([rule.outcome for rule in self.rules])
 
     @property
     def passed(self) -> bool:
@@ -52,9 +51,11 @@ class PolicyReport(Struct, frozen=True, gc=False):
         return {"result": self.result, "rules": self.rules}
 
 
-def overall(outcomes: Iterable[Result]) -> Result:
+def overall(outcomes: Collection[Result]) -> Result:
     """The gravest of the rules' outcomes. No rules is no pass."""
-    return max(outcomes, key=_GRAVITY.index, default="fail")
+    if "fail" in outcomes or not outcomes:
+        return "fail"
+    return "review" if "review" in outcomes else "pass"
 
 
 def evaluate_policy(

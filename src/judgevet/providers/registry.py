@@ -7,7 +7,7 @@ that yields one. That is made into a `Registration` here, so nothing else has to
 import inspect
 import os
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from pkgutil import resolve_name
 from typing import Any
@@ -46,6 +46,14 @@ def plain_request(call: Call) -> dict[str, object]:
     if call.item.evidence is not None and call.item.has_images:
         request["images"] = call.item.evidence.by_question
     return request
+
+
+def window_rules(entries: Iterable[str]) -> Any:
+    """From the words of the command line and of records: "any" or "all" alone, or "QUESTION=any" for each."""
+    rules = {question: rule for question, _, rule in (entry.rpartition("=") for entry in entries)}
+    if not set(rules.values()) <= {"any", "all"} or ("" in rules and len(rules) > 1):
+        raise UsageError("`windows` takes any or all for every question, or QUESTION=any or QUESTION=all for each")
+    return rules.get("") or rules or None
 
 
 class Preview(Struct, frozen=True, kw_only=True):

@@ -87,7 +87,7 @@ class RowResult(Struct, gc=False):
         """ "answered" where there is no policy."""
         if self.error is not None:
             return "error"
-        return overall(each.cell.outcome for each in self.rule_results) if self.rule_results else "answered"
+        return overall([each.cell.outcome for each in self.rule_results]) if self.rule_results else "answered"
 
     @property
     def detail(self) -> str:

@@ -41,6 +41,7 @@ class CascadeScorer:
         self._cascade = cascade
         self._positions = {tier.name: position for position, tier in enumerate(cascade.tiers)}
         self._scorers = [Scorer(tier.gate, Source()) for tier in cascade.tiers]
+        self._marks = [(tier.name, cascade.cost_up_to(position)) for position, tier in enumerate(cascade.tiers)]
         self._models: set[tuple[int, str | None]] = set()
         for position, source in enumerate(sources):
             cascade.check_answerer(position, source)
@@ -49,7 +50,7 @@ class CascadeScorer:
         if record.answers is not None and (position, record.model) not in self._models:
             self._cascade.check_answerer(position, model=record.model or "an unnamed model")
             self._models.add((position, record.model))
-        record.tier, record.cost = self._cascade.tiers[position].name, self._cascade.cost_up_to(position)
+        record.tier, record.cost = self._marks[position]
         return self._scorers[position].score(record)
 
     def through(self, first: Record, later: Sequence[LaterTier] = ()) -> RowResult:

@@ -21,28 +21,33 @@ from judgevet.gates.folder import GateSettings, TierSettings, publish, require_p
 from judgevet.identity import LOCAL_PROVIDER, TRAINED_PREFIX
 from judgevet.judge import Gate
 from judgevet.policy import Policy, ValidatedPolicy, validate_policy
-from judgevet.policy.certificate import Answerer
+from judgevet.policy.certificate import Answerer, Reference
 from judgevet.policy.rules import require_one_sided
 from judgevet.policy_file import save_tuned_policy
-from judgevet.providers.registry import ProviderSettings
+from judgevet.providers.registry import ProviderSettings, window_rules
 from judgevet.questions import AnyQuestions
 from judgevet.records.format import Records
 from judgevet.records.replaying import AnyPolicy, AnyRecords, as_records
+from judgevet.records.scoring import RowResult
 from judgevet.tuning.agreement import agreeing_rules
 from judgevet.tuning.tiered_bound import bounded_rules
 from judgevet.tuning.tiered_rows import TieredRows
-from judgevet.tuning.traffic import cascade_aspects, reference_of
+from judgevet.tuning.traffic import Traffic
 
 UNKNOWN_PROVIDER = "unknown"
 
 
 class CascadeTuning(Struct, frozen=True):
-    """`cascade` is None where nothing was certified. Each tier settles some `rows`, and the rest go to people."""
+    """`cascade` is None where nothing was certified. Each tier settles some `rows`, and the rest go to people.
+
+    With no labels, `sample_advised` is a larger sample for the last tier that would likely save calls on these rows.
+    """
 
     cascade: Cascade | None
     rows: int
     tiers: dict[str, int] = {}
     notes: list[str] = []
+    sample_advised: int | None = None
 
     @property
     def certified(self) -> bool:
@@ -56,17 +61,24 @@ class CascadeTuning(Struct, frozen=True):
         claims = (
             {name: getattr(certificate, name) for name in ("bounds", "confidence", "counts")} if certificate else {}
         )
-        return {"certified": self.certified, **claims, "rows": self.rows, "tiers": self.tiers}
+        facts = {"rows": self.rows, "tiers": self.tiers, "sample_advised": self.sample_advised}
+        return {"certified": self.certified, **claims, **facts}
 
     def sentences(self) -> list[str]:
+        notes = list(self.notes)
+        if self.sample_advised:
+            notes.append(
+                f"For the fewest calls to the last tier in all, ask it about a sample of {self.sample_advised:,} rows, "
+                "and tune again."
+            )
         if self.cascade is None or self.cascade.certificate is None:
-            return [f"Not certified: these {self.rows:,} rows cannot show that the bound holds.", *self.notes]
+            return [f"Not certified: these {self.rows:,} rows cannot show that the bound holds.", *notes]
         shares = [f"{name!r} settles {rows / self.rows:.1%}" for name, rows in self.tiers.items()]
         left = 1 - sum(self.tiers.values()) / self.rows
         return [
             f"Certified: {self.cascade.certificate.promise}.",
             f"Of these {self.rows:,} rows, {', '.join(shares)}, and {left:.1%} go to people.",
-            *self.notes,
+            *notes,
         ]
 
 
@@ -109,7 +121,7 @@ def tune_cascade(
     else:
         found = bounded_rules(rows, bound, 1 - confidence, holdout, seed, assume_random=assume_random)
     if found.rules is None:
-        return CascadeTuning(None, found.counts["rows"], notes=found.notes)
+        return CascadeTuning(None, found.counts["rows"], notes=found.notes, sample_advised=found.sample_advised)
     gates = [Gate(first.questions, replace(intent.policy, rules=rules)) for rules in found.rules]
     settings = list(_tier_settings(by_tier, rows.models))
     tiers = [
@@ -117,7 +129,6 @@ def tune_cascade(
         for each, gate in zip(settings, gates, strict=True)
     ]
     endings = list(rows.endings(Cascade(tiers)))
-    is_whole = all(outcome is not None for _, outcome in endings)
     certificate = CascadeCertificate(
         bounds={"disagreement" if max_error is None else "error": bound},
         confidence=confidence,
@@ -127,9 +138,7 @@ def tune_cascade(
             for each, model in zip(by_tier, rows.models, strict=True)
         ],
         rules=tiers_fingerprint(gates),
-        reference=reference_of(
-            cascade_aspects("review" if at else end or "", end if is_whole else None) for at, end in endings
-        ),
+        reference=_reference(rows.firsts, endings),
     )
     cascade = Cascade(tiers, certificate.sealed())
     if output is not None:
@@ -138,9 +147,16 @@ def tune_cascade(
     notes = [
         f"Name the provider of {each.name!r} in gate.toml." for each in settings if each.provider == UNKNOWN_PROVIDER
     ]
-    return CascadeTuning(
-        cascade, len(endings), {tier.name: settled[at] for at, tier in enumerate(tiers)}, [*found.notes, *notes]
-    )
+    by_name = {tier.name: settled[at] for at, tier in enumerate(tiers)}
+    return CascadeTuning(cascade, len(endings), by_name, [*found.notes, *notes], found.sample_advised)
+
+
+def _reference(firsts: Sequence[RowResult], endings: Sequence[tuple[int, str | None]]) -> Reference:
+    """Outcomes count only if all are known, since those that are known are no fair sample."""
+    traffic, is_whole = Traffic(), all(outcome is not None for _, outcome in endings)
+    for first, (position, outcome) in zip(firsts, endings, strict=True):
+        traffic.add(outcome if is_whole else None, first, is_settled=position == 0)
+    return traffic.reference()
 
 
 def _tier_settings(by_tier: Sequence[Records], models: Sequence[str]) -> Iterator[TierSettings]:
@@ -151,15 +167,12 @@ def _tier_settings(by_tier: Sequence[Records], models: Sequence[str]) -> Iterato
     for position, (records, provider, model) in enumerate(zip(by_tier, providers, models, strict=True)):
         noted = records.meta.opened_with if records.meta else {}
         name = provider if providers.count(provider) == 1 and provider != UNKNOWN_PROVIDER else f"tier{position + 1}"
-        windows = {
-            question: rule for question, _, rule in (each.rpartition("=") for each in noted.get("windows") or ())
-        }
         yield TierSettings(
             name=name,
             provider=provider,
             model=noted.get("model", model),
             base_url=noted.get("base_url"),
-            windows=windows.get("") or windows or None,
+            windows=window_rules(noted.get("windows") or ()),
             policy=f"policy-{position + 1}.json",
             cost=usual_cost(provider),
         )

@@ -49,10 +49,7 @@ class Ranking:
     def calibrate(self, rows: Flags, right: Flags) -> None:
         """Bend each rule's trust toward its chance of being right on `rows`. `right` has a column for each rule."""
         for position, trust in enumerate(self.trusts):
-            reachable, odds = np.isfinite(trust), _log_odds(trust)
-            seen = reachable & rows
-            slope, shift = _logistic_fit(odds[seen], right[seen, position])
-            self.trusts[position] = np.where(reachable, expit(slope * odds + shift), -math.inf)
+            self.trusts[position] = chances_right(trust, rows, right[:, position])
 
     @property
     def trust(self) -> Floats:
@@ -62,6 +59,13 @@ class Ranking:
     def rules_at(self, floor: float) -> list[Rule]:
         columns = zip(self._thresholds, self._readings, self.trusts, strict=True)
         return [each.rule_keeping(values, np.isfinite(trust) & (trust >= floor)) for each, values, trust in columns]
+
+
+def chances_right(trust: Floats, known: Flags, right: Flags) -> Floats:
+    """Each row's `trust`, bent to fit how often the `known` rows are `right`."""
+    reachable, odds = np.isfinite(trust), _log_odds(trust)
+    slope, shift = _logistic_fit(odds[reachable & known], right[reachable & known])
+    return np.where(reachable, expit(slope * odds + shift), -math.inf)
 
 
 def _logistic_fit(odds: Floats, right: Flags) -> tuple[float, float]:

@@ -6,9 +6,8 @@ a false alarm is shared between all those comparisons, and between the daily run
 """
 
 import math
-from array import array
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from operator import itemgetter
 
 import numpy as np
 from msgspec import Struct
@@ -16,13 +15,12 @@ from numpy.typing import NDArray
 from scipy.special import rel_entr
 
 from judgevet.policy.certificate import Reference
-from judgevet.tuning.traffic import ANSWER, CERTAINTIES, CERTAINTY, FIRST_TIER, OUTCOME
+from judgevet.tuning.traffic import ANSWER, CERTAINTIES, CERTAINTY, FIRST_TIER, OUTCOME, Traffic
 
 _RISK_OF_A_RUN = 0.05 / 365
 _SHORTEST_WINDOW = 100
 # A share has to move by this much. If it doubles or halves, the second figure will do.
 _MATTERS, _MATTERS_IF_DOUBLED = 0.05, 0.03
-_ABSENT = -1
 
 
 class Shift(Struct, frozen=True):
@@ -39,93 +37,69 @@ class Shift(Struct, frozen=True):
         return f"{self.what}: {self.before:.1%} when tuned, and {self.now:.1%} of the latest {self.rows:,}."
 
 
-class Event(NamedTuple):
-    """Something that holds for a row whose aspect has one of these `values`."""
+class Event(Struct, frozen=True):
+    """Something that is true of `count` of the reference's `total` rows. `holds` says it of each of the live `rows`."""
 
     aspect: str
     what: str
-    values: list[str]
+    count: int
+    total: int
+    holds: NDArray[np.bool_]
+    rows: NDArray[np.intp]
 
 
-class Traffic:
-    """Each row's aspects, at two bytes apiece."""
-
-    def __init__(self) -> None:
-        self.rows = 0
-        self._codes: dict[str, dict[str, int]] = {}
-        self._columns: dict[str, array[int]] = {}
-
-    def add(self, aspects: Iterable[tuple[str, str]]) -> None:
-        for aspect, value in aspects:
-            if aspect not in self._columns:
-                self._columns[aspect], self._codes[aspect] = array("h"), {}
-            column, codes = self._columns[aspect], self._codes[aspect]
-            if len(column) < self.rows:
-                column.extend([_ABSENT] * (self.rows - len(column)))
-            column.append(codes.setdefault(value, len(codes)))
-        self.rows += 1
-
-    def values(self, aspect: str) -> list[str]:
-        return list(self._codes.get(aspect, ()))
-
-    def flags(self, event: Event) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """For each row, whether it has the aspect at all, and whether the event holds."""
-        column = np.full(self.rows, _ABSENT, np.int16)
-        stored, codes = self._columns.get(event.aspect, array("h")), self._codes.get(event.aspect, {})
-        column[: len(stored)] = stored
-        return column != _ABSENT, np.isin(column, [codes[value] for value in event.values if value in codes])
+def events_in(traffic: Traffic, reference: Reference, aspect: str) -> Iterator[Event]:
+    column, counts = traffic.column(aspect), reference.get(aspect, {})
+    if len(column.codes):
+        for what, values in _kinds_of_row(aspect, dict.fromkeys(column.values, 0) | counts).items():
+            count = sum(counts.get(value, 0) for value in values)
+            yield Event(aspect, what, count, sum(counts.values()), column.is_any_of(values), column.rows)
 
 
-def events_of(reference: Reference, traffic: Traffic) -> Iterator[Event]:
-    for aspect, counts in reference.items():
-        values = list(dict.fromkeys([*counts, *traffic.values(aspect)]))
-        if aspect.startswith(CERTAINTY):
-            for limit in CERTAINTIES[1:]:
-                what = f"Answers to {aspect.removeprefix(CERTAINTY)!r} that are under {limit:.0%} certain"
-                yield Event(aspect, what, [str(each) for each in CERTAINTIES if each < limit])
-        elif aspect.startswith(ANSWER):
-            name = aspect.removeprefix(ANSWER)
-            yield from (Event(aspect, f"Answers to {name!r} that are {value!r}", [value]) for value in values)
-        elif aspect == OUTCOME:
-            verbs = {"pass": "pass", "review": "go to review", "fail": "fail"}
-            yield from (Event(aspect, f"Rows that {verb}", [value]) for value, verb in verbs.items() if value in values)
-        elif aspect == FIRST_TIER:
-            yield Event(aspect, "Rows that the first tier settles", ["settles"])
-        else:
-            yield Event(aspect, "Rows that the model cannot tell", ["yes"])
-
-
-def share_in(reference: Reference, event: Event) -> tuple[int, int]:
-    counts = reference[event.aspect]
-    return sum(counts.get(value, 0) for value in event.values), sum(counts.values())
+def _kinds_of_row(aspect: str, counts: dict[str, int]) -> dict[str, list[str]]:
+    """Each in words, with the values that make it."""
+    if aspect.startswith(CERTAINTY):
+        name = aspect.removeprefix(CERTAINTY)
+        return {
+            f"Answers to {name!r} that are under {limit:.0%} certain": list(map(str, CERTAINTIES[:position]))
+            for position, limit in enumerate(CERTAINTIES[1:], 1)
+        }
+    # Of two values, one tells all. The rarer is taken, since that is the one that can double.
+    values = [min(counts, key=counts.__getitem__)] if len(counts) == 2 else list(counts)
+    if aspect.startswith(ANSWER):
+        return {f"Answers to {aspect.removeprefix(ANSWER)!r} that are {value!r}": [value] for value in values}
+    if aspect == OUTCOME:
+        return {f"Rows that {'go to review' if value == 'review' else value}": [value] for value in values}
+    if aspect == FIRST_TIER:
+        return {"Rows that the first tier sends on": ["sends on"]}
+    return {"Rows that the model cannot tell": ["yes"]}
 
 
 def shifts_in(traffic: Traffic, reference: Reference) -> list[Shift]:
     """The clearest of each aspect, the clearest first."""
-    events = list(events_of(reference, traffic))
     found = []
-    for event in events:
-        present, holds = traffic.flags(event)
-        latest_first = holds[present][::-1].cumsum()
-        count, total = share_in(reference, event)
-        if not (len(latest_first) and total):
-            continue
-        doublings = _SHORTEST_WINDOW * 2 ** np.arange(40)
-        sizes = np.append(doublings[doublings < len(latest_first)], len(latest_first))
-        before, now = count / total, latest_first[sizes - 1] / sizes
-        both = (count + latest_first[sizes - 1]) / (total + sizes)
-        evidence = total * _divergence(before, both) + sizes * _divergence(now, both)
-        needed = math.log(
-            len(reference) * sum(each.aspect == event.aspect for each in events) * len(sizes) / _RISK_OF_A_RUN
-        )
-        is_doubled = np.maximum(before, now) >= 2 * np.minimum(before, now)
-        evidence[abs(now - before) < np.where(is_doubled, _MATTERS_IF_DOUBLED, _MATTERS)] = 0
-        if evidence[at := evidence.argmax()] >= needed:
-            found.append((float(evidence[at]), Shift(event.aspect, event.what, before, float(now[at]), int(sizes[at]))))
-    clearest: dict[str, Shift] = {}
-    for _, shift in sorted(found, key=lambda each: -each[0]):
-        clearest.setdefault(shift.aspect, shift)
-    return list(clearest.values())
+    for aspect in reference:
+        tests = [_clearest_window(event) for event in events_in(traffic, reference, aspect) if event.total]
+        if tests:
+            evidence, shift = max(tests, key=itemgetter(0))
+            if evidence >= math.log(len(reference) * len(tests) / _RISK_OF_A_RUN):
+                found.append((evidence, shift))
+    return [shift for _, shift in sorted(found, key=itemgetter(0), reverse=True)]
+
+
+def _clearest_window(event: Event) -> tuple[float, Shift]:
+    """With the log of its likelihood ratio, less what it costs to have looked at several."""
+    rows = len(event.holds)
+    doublings = _SHORTEST_WINDOW * 2 ** np.arange(40)
+    sizes = np.append(doublings[doublings < rows], rows)
+    counts = np.array([np.count_nonzero(event.holds[-size:]) for size in sizes])
+    before, now, both = event.count / event.total, counts / sizes, (event.count + counts) / (event.total + sizes)
+    evidence = event.total * _divergence(before, both) + sizes * _divergence(now, both)
+    is_doubled = np.maximum(before, now) >= 2 * np.minimum(before, now)
+    evidence[abs(now - before) < np.where(is_doubled, _MATTERS_IF_DOUBLED, _MATTERS)] = 0
+    at = evidence.argmax()
+    shift = Shift(event.aspect, event.what, before, float(now[at]), int(sizes[at]))
+    return float(evidence[at]) - math.log(len(sizes)), shift
 
 
 def _divergence(share: float | NDArray[np.float64], other: NDArray[np.float64]) -> NDArray[np.float64]:

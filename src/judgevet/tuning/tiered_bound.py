@@ -1,9 +1,9 @@
 """A bound on a cascade's wrong passes.
 
-Some labelled rows are spent on learning how far each tier's probabilities can be trusted, and how sure an early tier
-must be before it is not worth asking the next. That puts all tiers on one scale, with one floor to lower. The other
-labelled rows then test its cuts, just as for one model: see bound.py. A row passes at the first tier that reaches the
-floor, so a cut's wrong passes are counted with that tier's answer.
+All tiers are put on one scale, the chance of being right, with one floor to lower. A trained model's probabilities are
+on it already. For any other, some labelled rows are spent on learning how far it can be trusted. The rest test the
+cuts, just as for one model: see bound.py. A row passes at the first tier that reaches the floor, so a cut's wrong
+passes are counted with that tier's answer.
 """
 
 import math
@@ -13,6 +13,7 @@ import numpy as np
 
 from judgevet.documents import lot
 from judgevet.errors import ErrorKind, InputError
+from judgevet.identity import TRAINED_PREFIX
 from judgevet.policy import Rule
 from judgevet.tuning.bound import Curve, Flags, best_bound, loosest_pass_cut
 from judgevet.tuning.evalues import Floats
@@ -25,6 +26,7 @@ from judgevet.tuning.thresholds import any_answer
 from judgevet.tuning.tiered_rows import Found, TieredRows
 
 _LEAST_CALIBRATING = 0.2
+_REACHING = 0.6
 _CUTS = 500
 # The error that a cut can have and still be certified, as a share of the bound.
 _CERTIFIABLE = 0.7
@@ -42,21 +44,12 @@ def bounded_rules(
     sample.require_sound()
     lots, weights = np.zeros(len(kept)), np.zeros((2, len(kept)))
     lots[labelled], weights[:, labelled] = [lot(seed, family) for family in sample.families], sample.weights
-    tested = labelled & (lots < 1 - max(holdout, _LEAST_CALIBRATING))
-    rules = len(rows.intent.rules)
-    right = np.array(
-        [
-            [[each.cell.right for each in row.rule_results] if row is not None else [False] * rules for row in tier]
-            for tier in rows.results
-        ]
-    )
-    for position, ranking in enumerate(rankings):
-        # A later tier is judged on the harder rows, since those are the ones that reach it.
-        earlier = np.max([each.trust for each in rankings[:position]], axis=0, initial=-math.inf) if position else None
-        reaching = (
-            np.ones(len(kept), bool) if earlier is None else earlier <= np.quantile(earlier[kept], 0.6, method="lower")
-        )
-        ranking.calibrate(labelled & ~tested & reaching, right[position])
+    uncalibrated = [at for at, model in enumerate(rows.models) if not model.startswith(TRAINED_PREFIX)]
+    tested = labelled & (lots < 1 - max(holdout, _LEAST_CALIBRATING)) if uncalibrated else labelled
+    right = np.array([rows.right(position) for position in range(len(rankings))])
+    for position in uncalibrated:
+        calibrating = labelled & ~tested & _likely_to_reach(rankings[:position], kept)
+        rankings[position].calibrate(calibrating, right[position])
     chances = np.array([ranking.trust for ranking in rankings])
     # An early tier passes at least the rows that the next has no record of, and at most those above its own limit.
     most = [float(chances[position][each].min(initial=math.inf)) for position, each in enumerate(settled)]
@@ -81,6 +74,14 @@ def bounded_rules(
         for ranking, floor in zip(rankings, floors, strict=True)
     ]
     return Found(by_tier, {**counts, "pass": round(curve.kept[0, cut]), "wrong_pass": round(curve.wrong[0, cut])}, [])
+
+
+def _likely_to_reach(earlier: Sequence[Ranking], kept: Flags) -> Flags:
+    """A later tier gets the harder rows, so it is judged on those."""
+    if not earlier:
+        return kept
+    surest = np.max([each.trust for each in earlier], axis=0)
+    return np.asarray(surest <= np.quantile(surest[kept], _REACHING, method="lower"))
 
 
 def _rows_to_use(rows: TieredRows, rankings: Sequence[Ranking], assume_random: bool) -> tuple[Flags, list[Flags]]:

@@ -24,6 +24,7 @@ class Found(NamedTuple):
     rules: list[list[Rule]] | None
     counts: dict[str, int]
     notes: list[str]
+    sample_advised: int | None = None
 
 
 class TieredRows:
@@ -61,6 +62,13 @@ class TieredRows:
     @property
     def in_every_tier(self) -> Flags:
         return np.asarray(self.answered.all(axis=0))
+
+    def right(self, position: int) -> list[list[bool]]:
+        """By row and by rule, whether a pass at this tier would be right."""
+        unknown = [False] * len(self.intent.rules)
+        return [
+            unknown if row is None else [each.cell.right for each in row.rule_results] for row in self.results[position]
+        ]
 
     def passing(self, position: int) -> Ranking:
         thresholds: list[Threshold] = list(map(pass_threshold, self.intent.validated_rules))

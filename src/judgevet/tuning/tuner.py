@@ -26,7 +26,7 @@ from judgevet.tuning.result import Tuning
 from judgevet.tuning.sample import Sample, state_key
 from judgevet.tuning.search import BoundedSearch, Rows, cheapest_rules
 from judgevet.tuning.thresholds import Threshold, pass_threshold, review_threshold
-from judgevet.tuning.traffic import aspects_of, is_traffic, reference_of
+from judgevet.tuning.traffic import Traffic, is_traffic
 
 
 def tune(
@@ -85,7 +85,7 @@ def tune(
     behind_it = rows.tested if isinstance(goal, Targets) else rows.usable
     fitted, set_aside = Scores(), Scores()
     sides = dict.fromkeys(holdout_keys, set_aside) | dict.fromkeys(compress(readings.states, behind_it), fitted)
-    reference = reference_of(map(aspects_of, filter(is_traffic, _scored_into(sides, saved, tuned))))
+    reference = Traffic(filter(is_traffic, _scored_into(sides, saved, tuned))).reference()
     if isinstance(goal, Targets):
         tuned = replace(tuned, certificate=_certificate(tuned, goal, saved, sample, fitted, reference))
     return replace(untuned, policy=validate_policy(tuned, saved.questions), fitted=fitted, holdout=set_aside)

@@ -17,6 +17,7 @@ from judgevet.adapters.inbound.gate_request import (
 from judgevet.adapters.inbound.mcp_sdk import Server, serve_stdio, tool_server
 from judgevet.documents import encode, fields, printable
 from judgevet.errors import InputError, UsageError, declared
+from judgevet.gates.cascade import Cascade
 from judgevet.gates.opened import OpenGate
 from judgevet.judge import Gate
 from judgevet.providers import sharing
@@ -34,16 +35,14 @@ def create_mcp_server(port: AnyPort, *, model: str | None = None, gate: Gate | N
 
     With `gate`, its questions and policy are fixed: the one tool, evaluate_policy, takes nothing but the state.
     """
-    if gate is not None and gate.policy is None:
-        raise UsageError("a fixed gate needs a policy")
-    shared = sharing.shared(adapt(port).with_model(model))
-    handlers: _Handlers
-    if gate is None:
-        handlers = {f"ask_{kind}": partial(_ask, shared, kind) for kind in _DEFAULT_CRITERIA}
-        handlers["evaluate_policy"] = partial(_evaluate, shared, read_gate_request)
-    else:
-        handlers = {"evaluate_policy": partial(_evaluate, shared, partial(_read_state, gate))}
-    return _server(mcp_tools.OPEN if gate is None else mcp_tools.FIXED, handlers)
+    provider = adapt(port).with_model(model)
+    if gate is not None:
+        if gate.policy is None:
+            raise UsageError("a fixed gate needs a policy")
+        return create_gate_server(OpenGate(Cascade.of(gate), [provider]))
+    shared = sharing.shared(provider)
+    handlers: _Handlers = {f"ask_{kind}": partial(_ask, shared, kind) for kind in _DEFAULT_CRITERIA}
+    return _server(mcp_tools.OPEN, {**handlers, "evaluate_policy": partial(_evaluate, shared, read_gate_request)})
 
 
 def create_gate_server(gate: OpenGate) -> Server[Any]:
@@ -86,10 +85,6 @@ def _read_question(kind: str, arguments: _Arguments) -> GateRequest:
     criteria = _DEFAULT_CRITERIA[kind] if arguments.get("criteria") is None else arguments["criteria"]
     questions = read_questions({kind: {"type": kind, "instructions": arguments["instruction"], "criteria": criteria}})
     return GateRequest(Gate(questions), arguments["state"])
-
-
-def _read_state(gate: Gate, arguments: _Arguments) -> GateRequest:
-    return GateRequest(gate, fields(arguments, "the call", ("state",))["state"])
 
 
 def _text(value: object) -> list[dict[str, str]]:

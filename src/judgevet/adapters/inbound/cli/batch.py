@@ -75,13 +75,10 @@ def batch(
     ]
     check_paths([*inputs, questions_file, policy], written)
     exports = results.exports(json_output)
-    if (cascade := provider.cascade(questions_file, policy)) is not None:
-        gate, plans = cascade.tiers[0].gate, provider.plans_for(cascade)
-    elif questions_file is None:
+    if questions_file is None and provider.gate is None:
         raise UsageError("give --questions-file, or --gate; see --help")
-    else:
-        gate, plans = read_gate(questions_file, policy), [provider.plan]
-        provider.check_fits(gate)
+    cascade = provider.cascade(lambda: read_gate(questions_file or "", policy), questions_file, policy)
+    gate, plans = cascade.tiers[0].gate, provider.plans_for(cascade)
     records = output
     result_files = [path for path in (output, *(results.export or ())) if path]
     if result_files and table_options.files and hook_parts.is_a_part() and not dry_run:
@@ -102,8 +99,7 @@ def batch(
             _acquire(provider, plans[position], scheduler, concurrency) as answering,
             _progress_bar(run.spool.rows, wanted=not json_output) as progress,
         ):
-            if cascade is not None:
-                cascade.check_answerer(position, answering.identity.source)
+            cascade.check_answerer(position, answering.identity.source)
             try:
                 run_coroutine(run.ask(answering, pace, progress, may_block=True))
             except KeyboardInterrupt:
@@ -117,7 +113,7 @@ def batch(
     with ExitStack() as stack:
         records = records or os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "records.jsonl")
         checked = checked_rows(rows, gate.questions)
-        if cascade is not None and len(cascade.tiers) > 1:
+        if len(cascade.tiers) > 1:
             summary = run_cascade(checked, cascade, ask, records, exports, keep)
         else:
             opened_with = {"questions": questions_file, **opened_with_of(plans[0].settings)}

@@ -3,7 +3,7 @@
 import os
 import sys
 from contextlib import redirect_stdout
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import Annotated, NoReturn
 
 from judgevet import __version__
 from judgevet.adapters.inbound.cli import display
@@ -24,16 +24,14 @@ from judgevet.adapters.inbound.cli.providers import KeepOptions, ProviderOptions
 from judgevet.documents import suggestion
 from judgevet.errors import InputError, UsageError, located
 from judgevet.files import STDIN, read_state
+from judgevet.gates.opened import OpenGate
 from judgevet.items import Item
 from judgevet.judge import Gate, Judgment
 from judgevet.media import ImageEvidence, check_evidence
 from judgevet.providers.assembly import ProviderPlan
-from judgevet.providers.contract import Call, Provider
+from judgevet.providers.contract import Call
 from judgevet.questions import parse_questions
 from judgevet.state import State, parse_state, require_content
-
-if TYPE_CHECKING:
-    from judgevet.gates.cascade import Cascade
 
 
 def gate(
@@ -78,8 +76,10 @@ def gate(
         [provider.cache, provider.audit_log, keeping.keep],
     )
 
-    cascade = provider.cascade(questions, questions_file, policy)
-    checked = _read_rules(questions, questions_file, policy) if cascade is None else cascade.tiers[0].gate
+    cascade = provider.cascade(
+        lambda: _read_rules(questions, questions_file, policy), questions, questions_file, policy
+    )
+    checked = cascade.tiers[0].gate
     content: State | None = None
     if state_file is not None:
         with located("--state-file"):
@@ -96,27 +96,18 @@ def gate(
         content = ""
         Item(content, evidence).require_content()
 
-    if cascade is None:
-        provider.check_fits(checked)
-    plans = [provider.plan] if cascade is None else provider.plans_for(cascade)
     if dry_run or content is None:
-        _show_request(plans[0], checked, content, evidence, json_output)
+        _show_request(provider.plans_for(cascade)[0], checked, content, evidence, json_output)
         return 0
-    keeper = keeping.keeper
-    with redirect_stdout(sys.stderr):  # a provider's own printing is no part of the output
-        if cascade is None:
-            with provider.acquire() as port:
-                judgment = _judge(checked, port, content, evidence)
-        else:
-            judgment = _judge_by_tiers(cascade, plans, content, evidence)
-            checked = next(tier.gate for tier in cascade.tiers if tier.name == judgment.tier)
-    if keeper is not None:
-        keeper.consider(Item(content, evidence), judgment.result)
+    # A provider's own printing is no part of the output.
+    with redirect_stdout(sys.stderr), provider.open(cascade, keeping.keeper) as opened:
+        judgment = _judge(opened, content, evidence)
     if json_output:
         emit_json(judgment.to_json())
     else:
-        display.show_judgment(judgment, checked.policy)
-        if cascade is not None and cascade.certificate is not None:
+        deciding = next(tier for tier in cascade.tiers if tier.name == (judgment.tier or ""))
+        display.show_judgment(judgment, deciding.gate.policy)
+        if cascade.certificate is not None:
             emit(f"Certified: {cascade.certificate.promise}.", err=True)
         if state is not None and os.path.isfile(state):
             emit("Note: that judged the file's name as text. For its content, give --state-file.", err=True)
@@ -132,25 +123,12 @@ def _read_rules(questions: str | None, questions_file: str | None, policy: str |
     return Gate(asked, None if policy is None else read_policy(policy, asked))
 
 
-def _judge_by_tiers(
-    cascade: "Cascade", plans: list[ProviderPlan], state: State, evidence: ImageEvidence | None
-) -> Judgment:
-    from judgevet.gates.opened import open_cascade
-
-    with open_cascade(cascade, plans) as opened:
-        if not any(provider.is_async for provider in opened.providers):
-            return opened.judge(state, evidence=evidence)
-        import asyncio
-
-        return asyncio.run(opened.async_judge(state, evidence=evidence))
-
-
-def _judge(checked: Gate, provider: Provider, state: State, evidence: ImageEvidence | None) -> Judgment:
-    if not provider.is_async:
-        return checked.judge(provider, state, evidence=evidence)
+def _judge(opened: OpenGate, state: State, evidence: ImageEvidence | None) -> Judgment:
+    if not any(provider.is_async for provider in opened.providers):
+        return opened.judge(state, evidence=evidence)
     import asyncio
 
-    return asyncio.run(checked.async_judge(provider, state, evidence=evidence))
+    return asyncio.run(opened.async_judge(state, evidence=evidence))
 
 
 def _explain_questions(state: str | None, *, competing: bool) -> NoReturn:

@@ -2,11 +2,11 @@
 
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from msgspec.structs import replace
 
@@ -14,17 +14,16 @@ from judgevet.adapters.inbound.cli.inputs import GateFolder
 from judgevet.adapters.inbound.cli.options import Option
 from judgevet.documents import suggestion
 from judgevet.errors import ConfigurationError, ErrorKind, UsageError
+from judgevet.gates.cascade import Cascade
+from judgevet.gates.keeping import KEEP_SHARE, Keeper
+from judgevet.gates.opened import OpenGate, open_cascade
 from judgevet.identity import LOCAL_PROVIDER, Source
 from judgevet.judge import Gate
 from judgevet.providers import ProviderFactory
 from judgevet.providers.assembly import Guards, ProviderPlan
 from judgevet.providers.contract import Provider
 from judgevet.providers.environment import read_key
-from judgevet.providers.registry import DEFAULT_PROVIDER, ProviderSettings
-
-if TYPE_CHECKING:
-    from judgevet.gates.cascade import Cascade
-    from judgevet.gates.keeping import Keeper
+from judgevet.providers.registry import DEFAULT_PROVIDER, ProviderSettings, window_rules
 
 _PROVIDER, _GUARDS, _KEEP = "Provider", "Cache, audit and spend", "Keeping rows to label"
 _NAMES = (
@@ -69,22 +68,25 @@ class ProviderOptions:
     @cached_property
     def plan(self) -> ProviderPlan:
         key = self.api_key if self.api_key_file is None else read_key(self.api_key_file, "--api-key-file")
-        settings = ProviderSettings(self.provider or DEFAULT_PROVIDER, self.model, self.base_url, key, self._windows())
+        windows = window_rules(self.windows or ())
+        settings = ProviderSettings(self.provider or DEFAULT_PROVIDER, self.model, self.base_url, key, windows)
         guards = Guards(self.cache, self.cache_days, self.audit_log, self.max_requests, self.max_input_tokens)
         return ProviderPlan(settings, guards if self.application else guards.or_from_environment(), self.application)
 
-    def cascade(self, *replaced: str | None) -> "Cascade | None":
-        """The gate folder as it is now, if one was named. `replaced` are the options that it stands for."""
+    def cascade(self, read_rules: Callable[[], Gate], *rule_options: str | None) -> Cascade:
+        """The gate folder as it is now. If none was named, one tier with the rules that `rule_options` give."""
         if self.gate is None:
-            return None
-        if any(option is not None for option in replaced):
+            return Cascade.of(self._fitting(read_rules()))
+        if any(option is not None for option in rule_options):
             raise UsageError("--gate gives the questions and the policy; leave those out")
         from judgevet.gates.folder import read_cascade
 
         return read_cascade(self.gate)
 
-    def plans_for(self, cascade: "Cascade") -> list[ProviderPlan]:
+    def plans_for(self, cascade: Cascade) -> list[ProviderPlan]:
         """A key is sent to one tier only, which has to be plain: the only one that is not local."""
+        if self.gate is None:
+            return [self.plan]
         remote = [tier for tier in cascade.tiers if tier.provider.provider != LOCAL_PROVIDER]
         key = self.plan.settings.api_key
         if (key and len(remote) != 1) or (self.application and len(cascade.tiers) > 1):
@@ -96,9 +98,9 @@ class ProviderOptions:
             for tier in cascade.tiers
         ]
 
-    def check_fits(self, gate: Gate) -> None:
+    def _fitting(self, gate: Gate) -> Gate:
         """Refuse a slip in --windows, and a provider that the policy was not certified on, before one is opened."""
-        rules = self._windows()
+        rules = self.plan.settings.windows
         if isinstance(rules, dict) and (unknown := rules.keys() - gate.questions.keys()):
             name = min(unknown)
             raise UsageError(f"--windows: there is no question {name!r:.40}{suggestion(name, gate.questions)}")
@@ -109,20 +111,31 @@ class ProviderOptions:
             message = "--policy: it was certified on another provider than the default; name that one with --provider"
             raise ConfigurationError(message, kind=ErrorKind.CERTIFICATE)
         gate.check_certificate(Source(self.plan.name))
+        return gate
 
     @contextmanager
     def acquire(self, plan: ProviderPlan | None = None, *, asynchronous: bool = False) -> Iterator[Provider]:
-        with (plan or self.plan).open(asynchronous=asynchronous) as provider, ExitStack() as stack:
-            if provider.blocks_signals and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-                with suppress(ValueError):  # not the main thread
-                    stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
+        with (plan or self.plan).open(asynchronous=asynchronous) as provider, _interruptible([provider]):
             yield provider
 
-    def _windows(self) -> str | dict[str, str] | None:
-        rules = {question: rule for question, _, rule in (entry.rpartition("=") for entry in self.windows or ())}
-        if not set(rules.values()) <= {"any", "all"} or ("" in rules and len(rules) > 1):
-            raise UsageError("--windows takes any or all for every question, or QUESTION=any or QUESTION=all for each")
-        return rules.get("") or rules or None
+    @contextmanager
+    def open(self, cascade: Cascade, keeper: Keeper | None = None, *, asynchronous: bool = False) -> Iterator[OpenGate]:
+        with (
+            open_cascade(cascade, self.plans_for(cascade), keeper, asynchronous=asynchronous) as opened,
+            _interruptible(opened.providers),
+        ):
+            yield opened
+
+
+@contextmanager
+def _interruptible(providers: Sequence[Provider]) -> Iterator[None]:
+    """Python cannot handle Ctrl-C while such a provider waits, so the system is left to end the process."""
+    is_blocked = any(provider.blocks_signals for provider in providers)
+    with ExitStack() as stack:
+        if is_blocked and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            with suppress(ValueError):  # not the main thread
+                stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
+        yield
 
 
 def opened_with_of(settings: ProviderSettings) -> dict[str, Any]:
@@ -139,12 +152,8 @@ class KeepOptions:
     keep: Annotated[str | None, Option("Add the rows for review, and some at random, to this file.", "FILE", _KEEP)] = (
         None
     )
-    keep_share: Annotated[float, Option("The share that is kept at random.", "SHARE", _KEEP)] = 0.05
+    keep_share: Annotated[float, Option("The share that is kept at random.", "SHARE", _KEEP)] = KEEP_SHARE
 
     @cached_property
-    def keeper(self) -> "Keeper | None":
-        if self.keep is None:
-            return None
-        from judgevet.gates.keeping import Keeper
-
-        return Keeper(self.keep, self.keep_share)
+    def keeper(self) -> Keeper | None:
+        return None if self.keep is None else Keeper(self.keep, self.keep_share)

@@ -13,7 +13,7 @@ import pytest
 
 from judgevet import JudgevetError, open_gate
 from judgevet.policy_json import policy_from_json
-from judgevet.tuning import tune, tune_cascade
+from judgevet.tuning import monitor, tune, tune_cascade
 from tests.support import (
     NOUL,
     ROOT,
@@ -203,3 +203,44 @@ def test_gate_folders_of_format_1_open(service):
         assert (opened.judge("0.5 0.999 b").tier, opened.cascade.certificate.bounds) == ("tier2", {"error": 0.06})
     write("gate.toml", "judgevet_gate = 2")
     assert "later release" in failure(judgevet("--gate=.", "text", "--json"))["error"]
+
+
+def test_following_the_advice_on_the_sample_saves_costly_calls():
+    rows = [{"state": row["state"]} for row in population(3000)]
+    cheap, costly = as_records(rows, 0), as_records(rows, 1)
+
+    def tuned(size):
+        return tune_cascade([cheap, costly[:size]], policy_from_json(floor(0.5)), max_disagreement=0.05, questions=NOUL)
+
+    def calls(size):
+        return size + (1 - size / 3000) * (tuned(size).tiers.get("tier2") or 3000)
+
+    size = 50
+    assert f"sample of {tuned(size).sample_advised:,} rows" in " ".join(tuned(size).sentences())
+    while advised := tuned(size).sample_advised:
+        size = advised
+    assert calls(size) < 0.85 * min(calls(50), calls(2000))
+    assert tuned(3000).sample_advised is None
+
+
+def test_monitor_sees_the_first_tiers_answers_and_tests_the_bound_only_on_how_rows_ended(gate):
+    def monitored(rows, name):
+        write_lines("new.jsonl", rows)
+        judgevet("batch", "new.jsonl", "--gate=gate", f"--output={name}.jsonl", f"--audit-log={name}.log")
+        sources = (f"{name}.jsonl", f"{name}.tier1.jsonl", f"{name}.log")
+        return [monitor(source, gate="gate") for source in sources]
+
+    usual = monitored(population(1500, seed=1), "usual")
+    assert [(each.status, each.rows, len(each.checks)) for each in usual] == [
+        ("steady", 1500, checks) for checks in (1, 0, 0)
+    ]
+    noes = [row for row in population(2000, seed=2) if float(row["state"].split()[0]) < 0.6]
+    ended, *first_tier = ({shift.aspect for shift in each.shifts} for each in monitored(noes, "shifted"))
+    assert "outcome" in ended
+    assert all("answer to clear" in aspects for aspects in first_tier)
+
+
+def test_label_does_not_replace_a_cascade_with_one_tier(gate):
+    assert (
+        "later tiers" in failure(judgevet("label", "in.jsonl", "--max-error=0.1", "--output=gate", "--json"))["error"]
+    )

@@ -28,7 +28,7 @@ from judgevet.judge import Gate
 from judgevet.outputs import FileKind, replacing
 from judgevet.policy_json import parse_policy
 from judgevet.providers.registry import ProviderSettings
-from judgevet.questions import parse_questions
+from judgevet.questions import Questions, parse_questions
 
 FORMAT = 1
 GATE_FILE = "gate.toml"
@@ -75,10 +75,14 @@ def read_settings(folder: PathLike) -> GateSettings:
             raise ConfigurationError(str(error)) from None
 
 
+def read_questions(folder: PathLike, settings: GateSettings) -> Questions:
+    with located("`gate`: its questions"):
+        return parse_questions(read_text(Path(folder, settings.questions), limits.DEFINITION_BYTES))
+
+
 def read_cascade(folder: PathLike) -> Cascade:
     settings = read_settings(folder)
-    with located("`gate`: its questions"):
-        questions = parse_questions(read_text(Path(folder, settings.questions), limits.DEFINITION_BYTES))
+    questions = read_questions(folder, settings)
     tiers = []
     for tier in settings.tiers:
         name = tier.name or tier.provider

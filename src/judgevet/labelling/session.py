@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from judgevet.datasets.rows import AnyRows
 from judgevet.errors import InputError, OutputError, PolicyDefinitionError, UsageError, needs_extra, writing
 from judgevet.files import PathLike
-from judgevet.gates.folder import require_place_for_gate
+from judgevet.gates.folder import GATE_FILE, read_questions, read_settings, require_place_for_gate
 from judgevet.labelling import sheets
 from judgevet.labelling.desk import Desk, Task
 from judgevet.labelling.intake import take_in
@@ -55,7 +55,7 @@ class Labelling:
             if share is not None and not 0 < share < 1:
                 raise UsageError(f"`{name}` must be a share above 0 and below 1; write 5% as 0.05")
         typed = None if questions is None else as_questions(questions)
-        require_place_for_gate(output)
+        deployed = _questions_of_gate(output)
         self.output = Path(os.path.normpath(output))
         self.work = Path(f"{os.path.abspath(output)}.labels")
         self._targets = max_error, pass_share, None if encoder is None else os.fspath(encoder)
@@ -69,7 +69,7 @@ class Labelling:
             self.desk = Desk(self.store)
             with self.store.changing():
                 self.store.put("notes", None)
-                self.ask(typed or self.store.questions, policy)
+                self.ask(typed or self.store.questions or deployed, policy)
                 self.store.put("notes", [*(self.store.get("notes", list[str]) or ()), *take_in(self.store, rows)])
                 self._fill_queue()
             self._open = stack.pop_all()
@@ -176,6 +176,20 @@ class Labelling:
             self._planner = Planner(self.store, self.work, self.output, self._activity)
         self._planned = self.store.changes, max(count, 20)
         self._planner.step(self._planned[1])
+
+
+def _questions_of_gate(output: PathLike) -> Questions:
+    """Those of any gate that is there already, whose next version this work will write."""
+    require_place_for_gate(output)
+    if not Path(output, GATE_FILE).exists():
+        return {}
+    settings = read_settings(output)
+    if len(settings.tiers) > 1:
+        raise OutputError(
+            "`output` is a cascade, and would lose its later tiers. Label into another folder, and then tune the "
+            "tiers together again"
+        )
+    return read_questions(output, settings)
 
 
 def _intent_as_json(policy: Policy | ValidatedPolicy, questions: Questions) -> dict[str, Any]:

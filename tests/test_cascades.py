@@ -186,7 +186,7 @@ def test_serve_takes_up_a_new_version_without_dropping_a_request_and_keeps_rows_
     with serving("--gate=gate", "--keep=kept.jsonl", "--keep-share=0.3") as server:
         (asking := threading.Thread(target=ask)).start()
         judgevet("tune", "cheap.jsonl", "costly.jsonl", "--policy=p.json", "--max-error=0.2", "--output=gate")
-        assert "is in service" in server.stderr.readline()
+        assert "Version 2 of the gate is in service" in server.stderr.readline()
         write("gate/gate.toml", "broken")
         assert "is not in service" in server.stderr.readline()
         wait_until(lambda: len(statuses) > 100)

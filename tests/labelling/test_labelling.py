@@ -5,6 +5,7 @@ import json
 import random
 import shutil
 import sqlite3
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -185,3 +186,44 @@ def test_a_store_of_format_1_opens_and_a_later_one_is_refused(folder):
         db.execute("PRAGMA user_version = 2")
     with pytest.raises(JudgevetError, match="later release"):
         labelling()
+
+
+def reference_share(label):
+    settings = tomllib.loads(Path("gate/gate.toml").read_text())
+    policy = json.loads(Path("gate", settings["tier"][0]["policy"]).read_bytes())
+    counts = policy["certificate"]["reference"]["answer to aisle"]
+    return counts.get(label, 0) / sum(counts.values())
+
+
+@pytest.mark.parametrize("how", ["were picked for review before", "come picked as well", "come with labels"])
+def test_the_check_is_a_fair_sample_of_the_input_even_if_all_rows_of_one_kind(folder, how):
+    tools = [row for row in ROWS if aisle_of(row["state"]) == "tools"]
+    others = [row for row in ROWS if row not in tools]
+    picked = [{"state": row["state"], "judgevet_selection": "review"} for row in tools]
+    if how == "were picked for review before":
+        with labelling([*picked, *others[:20]]) as work:
+            for task in work.next(60):
+                work.label(task.id, {"aisle": aisle_of(task.state)})
+    labelled = [{**row, "expected": {"aisle": "tools"}} for row in tools]
+    rows = {"come picked as well": [*picked, *ROWS], "come with labels": [*labelled, *others]}.get(how, ROWS)
+    with labelling(rows) as work:
+        assert label_until(work, "done").stage == "done"
+    assert 0.25 < reference_share("tools") < 0.42
+
+
+def test_no_check_begins_on_too_few_random_rows_and_more_rows_let_the_work_go_on(folder):
+    picked = [{**row, "judgevet_selection": "review"} for row in ROWS[:100]]
+    with labelling([*picked, *ROWS[100:130]]) as work:
+        assert "Only 30 of these rows can check" in " ".join(work.progress.notes)
+        stuck = label_until(work, "done")
+        assert (stuck.stage, stuck.is_stuck, stuck.labelled) == ("teach", True, 100)
+    with labelling([*picked, *ROWS[100:220]]) as work:
+        assert label_until(work, "done").stage == "done"
+
+
+def test_a_check_that_ran_out_starts_anew_on_more_rows(folder):
+    with labelling(ROWS[:400]) as work:
+        label_until(work, "check")
+        assert label_until(work, "done", lambda state: None).is_stuck
+    with labelling() as work:
+        assert label_until(work, "done").stage == "done"

@@ -12,6 +12,7 @@ Line = tuple[int, list[str]]
 
 _MOST_FOOTER_LINES = 50
 _IMPORT_ID = re.compile(r"""\{\s*["']ImportId["']""")
+_TOTAL = re.compile(r"[^\d:]{1,40}:[\d.,%\s]+")
 _BARE_ID = re.compile(r"[^\s\d]*\d\S*")
 
 
@@ -67,9 +68,11 @@ def _is_header(cells: list[str], names: list[str], place: str) -> bool:
 
 
 def _is_remark(cells: list[str], maker: RowMaker, state_keys: set[str]) -> bool:
-    """Whether the line has one cell, which is neither a state nor an id."""
+    """Whether the line has one cell, which is neither a state nor an id, or is a total such as "Tickets: | 700"."""
     if filled(cells) > 1:
-        return False
+        return bool(_TOTAL.fullmatch(" ".join(cell.strip() for cell in cells).strip())) and not any(
+            cell.strip() for key, cell in zip(maker.keys, cells, strict=False) if key in state_keys
+        )
     for key, cell in zip(maker.keys, cells, strict=False):
         if cell.strip() and not isinstance(cell, Spanned):
             return key not in state_keys and not (key == maker.id_key and _BARE_ID.fullmatch(cell.strip()))

@@ -39,7 +39,11 @@ def swallows_rows(written: list[str], cells: list[str], delimiter: str, width: i
     def is_delimited(line: str) -> bool:
         return line.count(delimiter) >= least and (spaced or _separates_cells(line, delimiter))
 
-    if not is_delimited(farthest):
+    # A swallowed row has its first cells inside the quotes. The cells after them are those of any multi-line row.
+    last_inside = cells[position].splitlines(keepends=True)[-1]
+    if not is_delimited(farthest) or last_inside.count(delimiter) < position:
+        return False
+    if position and not (spaced or _separates_cells(last_inside + "x", delimiter)):
         return False
     all_quoted = "".join(written).rstrip("\r\n") == delimiter.join(f'"{cell}"' for cell in cells)
     if all_quoted or '"' in cells[position]:  # only a program that quotes properly writes these

@@ -20,10 +20,10 @@ class Tier(NamedTuple):
 
 
 class Cascade:
-    """One tier is a cascade too. Its policy then holds any certificate."""
+    """One tier is a cascade too. Its policy then holds any certificate. `version` is that of its gate folder."""
 
-    def __init__(self, tiers: Sequence[Tier], certificate: CascadeCertificate | None = None) -> None:
-        self.tiers, self.certificate = tuple(tiers), certificate
+    def __init__(self, tiers: Sequence[Tier], certificate: CascadeCertificate | None = None, version: int = 0) -> None:
+        self.tiers, self.certificate, self.version = tuple(tiers), certificate, version
         if certificate is not None:
             certificate.check([tier.gate for tier in tiers])
 

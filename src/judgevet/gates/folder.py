@@ -99,7 +99,8 @@ def read_cascade(folder: PathLike) -> Cascade:
             raise ConfigurationError("two tiers have the same name; give each its own")
         if len(tiers) > 1 and any(tier.gate.policy and tier.gate.policy.is_certified for tier in tiers):
             raise ConfigurationError("one tier's certificate does not hold for a cascade; tune the tiers together")
-        return Cascade(tiers, _certificate(Path(folder, settings.certificate)) if settings.certificate else None)
+        certificate = _certificate(Path(folder, settings.certificate)) if settings.certificate else None
+        return Cascade(tiers, certificate, settings.version)
 
 
 def _certificate(path: Path) -> CascadeCertificate:

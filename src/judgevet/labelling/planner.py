@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -74,13 +75,22 @@ class Planner:
             learning = partial(Learning, chosen=chosen or None, progress=self._activity)
             self._teaching = Teaching(self._store, self._goal, self._intent, learning)
         attempts = self._store.get("attempts", int) or 0
-        outlook = self._teaching.step(count, (1 - self._goal.confidence) * risk_share(attempts))
-        can_check = self._store.count("SELECT count(*) FROM rows WHERE reserved") >= _FEWEST_CHECKED
+        risk = (1 - self._goal.confidence) * risk_share(attempts)
+        outlook = self._teaching.step(count, risk)
+        reserved = self._store.count("SELECT count(*) FROM rows WHERE reserved AND copies")
+        fewest = max(_FEWEST_CHECKED, round(labels_to_check(0, 1, self._goal.max_error, risk)))
+        can_check = reserved >= fewest
         has_waited = self._labelled() >= (self._store.get("teach_until", int) or 0) or not self._store.queue(1)
         if outlook and can_check and (forced or (outlook.is_ready and has_waited and not patient)):
             return self._freeze(self._teaching, outlook, attempts)
         notes = []
-        if is_stuck := not self._store.queue(1) or not can_check:
+        is_stuck = not self._store.queue(1) or not can_check
+        if not can_check:
+            notes.append(
+                f"Only {reserved:,} of these rows can check the model, and even a flawless check takes {fewest:,}. "
+                "Add more to the input, or allow more error. Of the rows that a gate kept, only the random ones check."
+            )
+        elif is_stuck:
             notes.append("The rows have run out before a certificate. Add more to the input, and run this again.")
         elif outlook is None and forced:
             notes.append("There is no model to check yet. Each question needs ten labels, of two answers or more.")
@@ -106,7 +116,8 @@ class Planner:
         families = Split([row for row in rows if row.error is None], 0, 0).copies
         write_answers(rows, families, questions, self._frozen / "model", self._frozen / "answers.jsonl")
         self._check = None
-        checking = Round(self._fingerprint(), attempts, outlook.aim, outlook.error)
+        since = self._store.count("SELECT max(number) FROM answers")
+        checking = Round(self._fingerprint(), attempts, outlook.aim, outlook.error, since=since)
         records = self._open_check().records
         with self._store.changing():
             usable = (key for key, record in records.items() if not record.seen_in_training and record.error is None)
@@ -119,13 +130,13 @@ class Planner:
     def _judge(self, checking: Round, *, finishing: bool) -> bool:
         """False if the check is hopeless, and has been ended."""
         goal, check = self._goal, self._open_check()
-        order = [key for key, _ in self._store.queue(waiting=False)]
+        order = self._reached(checking)
         sample = check.sample(order, self._store.labels(), dict(self._store.db.execute("SELECT key, id FROM rows")))
         targets = Targets(goal.max_error, confidence=goal.confidence)
         tuning = check.certify(sample, targets, risk_share(checking.attempts)) if sample else None
         share = check.pass_share(tuning.policy) if tuning and tuning.policy else 0.0
         aim, left = goal.pass_share or checking.aim, len(self._store.queue())
-        checked = len(order) - left
+        checked = len(order)
         wrong, passes = check.mistakes_among_surest(sample, aim)
         error = (wrong + _PRIOR_PASSES * checking.error) / (passes + _PRIOR_PASSES)
         total = labels_to_check(error, aim, goal.max_error, targets.risk * risk_share(checking.attempts))
@@ -151,6 +162,14 @@ class Planner:
         self._report("check", pass_share=share, aim=aim, labels_needed=needed, is_stuck=not left, notes=notes)
         return True
 
+    def _reached(self, checking: Round) -> list[str]:
+        """The check's rows as far as the person has come. Labels from before it began do not take them further."""
+        order, settled = [key for key, _ in self._store.queue(waiting=False)], self._store.settled()
+        query = "SELECT key FROM answers WHERE number > ? AND NOT (undone OR from_input)"
+        answered = {key for (key,) in self._store.db.execute(query, (checking.since,))}
+        end = max((position + 1 for position, key in enumerate(order) if key in answered), default=0)
+        return [*order[:end], *takewhile(settled.__contains__, order[end:])]
+
     def _can_check_again(self) -> bool:
         """A new check takes reserved rows that nobody has seen."""
         unseen = "SELECT count(*) FROM rows WHERE reserved AND key NOT IN (SELECT key FROM settled)"
@@ -160,10 +179,8 @@ class Planner:
         """Its rows may teach from now on. The next check takes the rows after them, which nobody has seen."""
         store = self._store
         with store.changing():
-            order, answered = [key for key, _ in store.queue(waiting=False)], store.settled().keys() | store.labels()
-            end = max((position + 1 for position, key in enumerate(order) if key in answered), default=0)
-            store.db.executemany("UPDATE rows SET reserved = 0 WHERE key = ?", ((key,) for key in order[:end]))
-            store.put("attempts", 0 if checking.locked else checking.attempts + (end >= _FEWEST_CHECKED))
+            store.spend(reached := self._reached(checking))
+            store.put("attempts", 0 if checking.locked else checking.attempts + (len(reached) >= _FEWEST_CHECKED))
             store.put("teach_until", self._labelled() + max(20, self._labelled() // 10))
             store.put("round", None)
             store.put("finished", None)

@@ -23,6 +23,7 @@ class Round(Struct, frozen=True):
 
     `subject` is a fingerprint of the questions and the policy, `aim` the share that should pass, and `error` the one
     that teaching led us to expect there. Once a report has shown its mistakes, its labels are `locked`.
+    Answers whose number is over `since` were given during it.
     """
 
     subject: str
@@ -30,6 +31,7 @@ class Round(Struct, frozen=True):
     aim: float
     error: float
     locked: bool = False
+    since: int = 0
 
 
 class Progress(Struct, frozen=True, kw_only=True):

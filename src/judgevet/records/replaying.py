@@ -102,16 +102,32 @@ def _compared(results: Iterator[RowResult], old: Scorer) -> Iterator[RowResult]:
 
 
 def joined(results: Iterator[RowResult], rows: Iterator[Row]) -> Iterator[RowResult]:
-    """Pair results with their input rows by id, through a scratch database, since the input may not fit in memory."""
+    """Pair results with their input rows by id.
+
+    They usually come in the same order. Rows that are read too soon wait in a scratch database, since the input may not
+    fit in memory.
+    """
     import sqlite3
 
+    def located_rows() -> Iterator[Row]:
+        with located("`rows`"):
+            yield from rows
+
+    def row_with(wanted: str) -> Any:
+        query = "SELECT row FROM rows WHERE id = ?"
+        if scratch.total_changes and (found := scratch.execute(query, (wanted,)).fetchone()):
+            return pickle.loads(found[0])
+        for row in unread:
+            if str(row.id) == wanted:
+                return row
+            scratch.execute("INSERT INTO rows VALUES (?, ?)", (str(row.id), pickle.dumps(row)))
+        return None
+
+    unread = located_rows()
     with closing(sqlite3.connect("")) as scratch:
         scratch.execute("CREATE TABLE rows (id TEXT PRIMARY KEY, row BLOB)")
-        with located("`rows`"):
-            scratch.executemany("INSERT INTO rows VALUES (?, ?)", ((str(row.id), pickle.dumps(row)) for row in rows))
         for result in results:
-            found = scratch.execute("SELECT row FROM rows WHERE id = ?", (str(result.id),)).fetchone()
-            result.row = row = found and pickle.loads(found[0])
+            result.row = row = row_with(str(result.id))
             if row is None or result.record.state_fingerprint not in (None, row.item.fingerprint):
                 raise InputError(
                     f"`rows`: it does not hold the state that was judged as {result.id!r:.60}; "

@@ -6,9 +6,10 @@ import re
 import tempfile
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
-from itertools import chain, zip_longest
+from functools import lru_cache
+from itertools import chain, repeat, zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import msgspec
 
@@ -46,10 +47,12 @@ class Line(NamedTuple):
 
 
 def write_csv(path: PathLike, meta: Meta) -> Sink:
-    with closing(write_lines(path, _own_columns(meta))) as table:
+    own_columns = _own_columns(meta)
+    with closing(write_lines(path, own_columns)) as table:
         next(table)
         while (result := (yield)) is not None:
-            table.send(_line(result, meta))
+            ours = dict(zip(own_columns, _own_cells(result, meta), strict=True))
+            table.send(Line(input_cells(result.row, result.id), ours, result.record.expected or {}))
         next(table, None)
 
 
@@ -63,26 +66,29 @@ def write_lines(
     edits = Edits(path, CSV_EXPORT)
     for each in saved if edits else ():
         edits.keep(_as_edits(each))
-    header: dict[str, None] = {}
+    own, header = dict.fromkeys([*own_columns, _CHECK_COLUMN], ""), dict[str, None]()
     # The header is known only at the end, since JSON rows can differ in their fields.
     with replacing(path, CSV_EXPORT, edits) as file, tempfile.TemporaryFile() as body:
         while (line := (yield)) is not None:
-            header.update(dict.fromkeys(line.given))
-            cells = line.given | dict.fromkeys(own_columns, "") | line.ours | {_CHECK_COLUMN: ""}
+            if not line.given.keys() <= header.keys():
+                header.update(dict.fromkeys(line.given))
+            cells = {**line.given, **own, **line.ours}
             cells[_CHECK_COLUMN] = "-".join(_checks(cells))
             if edits:
                 edits.keep(_as_edits(line))
             body.write(encode(cells) + b"\n")
-        own = [*own_columns, _CHECK_COLUMN]
-        names = [name for name in header or ["id"] if name not in own] + own
-        # The byte order mark tells Excel that this is UTF-8. Quotes keep a cell whole where ";" is the delimiter.
-        text = io.TextIOWrapper(file, "utf-8-sig", newline="")
-        writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-        writer.writerow(map(as_text_cell, names))
+        names = [*(name for name in header or ["id"] if name not in own), *own]
         body.seek(0)
-        for cells in map(msgspec.json.decode, body):
-            writer.writerow([as_text_cell(cells.get(name, "")) for name in names])
-        text.detach()
+        _write_table(file, names, map(msgspec.json.decode, body))
+
+
+def _write_table(file: BinaryIO, names: list[str], rows: Iterable[dict[str, str]]) -> None:
+    """The byte order mark tells Excel that this is UTF-8. Quotes keep a cell whole where ";" is the delimiter."""
+    text = io.TextIOWrapper(file, "utf-8-sig", newline="")
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+    writer.writerow(map(as_text_cell, names))
+    writer.writerows(map(as_text_cell, map(cells.get, names, repeat(""))) for cells in rows)
+    text.detach()
 
 
 def _as_edits(line: Line) -> list[Edit]:
@@ -97,12 +103,14 @@ def _own_columns(meta: Meta) -> list[str]:
     return [RESULT_COLUMN, DETAIL_COLUMN, *answers, *labels, SELECTION_COLUMN]
 
 
-def _line(result: RowResult, meta: Meta) -> Line:
+def _own_cells(result: RowResult, meta: Meta) -> list[str]:
     record, expected = result.record, result.record.expected or {}
-    answers = [cell for name in meta.questions for cell in _answer_cells(saved_answer(record, name))]
-    labels = [label_cell(expected.get(name), question) for name, question in meta.questions.items()]
-    ours = [result.outcome, result.detail, *answers, *labels, record.selection or ""]
-    return Line(input_cells(result.row, result.id), dict(zip(_own_columns(meta), ours, strict=True)), expected)
+    decoded = {each.rule.name: each.answer for each in result.rule_results}
+    cells = [result.outcome, result.detail]
+    for name in meta.questions:
+        cells += _answer_cells(decoded.get(name) or saved_answer(record, name))
+    cells += [label_cell(expected.get(name), question) for name, question in meta.questions.items()]
+    return [*cells, record.selection or ""]
 
 
 def input_cells(row: Row | None, row_id: object) -> dict[str, str]:
@@ -146,14 +154,19 @@ def _parts(cells: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
 
     They are checked apart, so that typing a label does not make the old verdict count as typed too.
     """
-    content, verdict = {}, {}
+    content, verdict = parts = dict[str, str](), dict[str, str]()
     for name, cell in cells.items():
-        if cell and name != _CHECK_COLUMN and not name.startswith(PROBABILITY_PREFIX):
-            if name in (RESULT_COLUMN, DETAIL_COLUMN, SELECTION_COLUMN) or name.startswith(ANSWER_PREFIX):
-                verdict[name] = cell
-            else:
-                content[name] = cell
+        if cell and (part := _part_of(name)) is not None:
+            parts[part][name] = cell
     return content, verdict
+
+
+@lru_cache(1024)
+def _part_of(column: str) -> int | None:
+    if column == _CHECK_COLUMN or column.startswith(PROBABILITY_PREFIX):
+        return None
+    is_verdict = column in (RESULT_COLUMN, DETAIL_COLUMN, SELECTION_COLUMN) or column.startswith(ANSWER_PREFIX)
+    return 1 if is_verdict else 0
 
 
 def _checks(cells: Mapping[str, str]) -> list[str]:

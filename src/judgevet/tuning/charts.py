@@ -79,7 +79,7 @@ def _axes(across: str, up: str) -> Axes:
     axes = Figure(figsize=(4.6, 3.4), layout="constrained").subplots()
     axes.set(xlabel=across, ylabel=up, xlim=(-0.02, 1.04))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#eeeeee")
     axes.set_axisbelow(True)

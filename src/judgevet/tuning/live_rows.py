@@ -41,7 +41,8 @@ class LiveRows:
     def read(self, source: PathLike) -> None:
         add = self._add_of_one_tier if len(self._models) == 1 else self._add_of_a_cascade
         with located(str(source)):
-            is_log = _AUDIT_LINE.match(next(read_lines(source), ""))
+            first = next(read_lines(source), None)
+            is_log = first is None or _AUDIT_LINE.match(first)
             for record in self._logged(source) if is_log else Records(source, self._cascade.questions):
                 add(record)
 

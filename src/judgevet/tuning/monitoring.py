@@ -21,7 +21,7 @@ from judgevet.tuning.checking import p_value_above
 from judgevet.tuning.evalues import e_value_below
 from judgevet.tuning.goals import MEANINGS, percent
 from judgevet.tuning.live_rows import LiveRows
-from judgevet.tuning.shifts import Shift, shifts_in
+from judgevet.tuning.shifts import SHORTEST_WINDOW, Shift, shifts_in
 from judgevet.tuning.traffic import Traffic
 
 Verdict = Literal["broken", "confirmed", "too few"]
@@ -77,25 +77,30 @@ class Monitoring(Struct):
         return {"status": self.status, **counts, "shifts": msgspec.to_builtins(self.shifts), "checks": checks}
 
     def sentences(self) -> list[str]:
-        headline = {
-            "broken": "The certificate no longer holds. Label new rows, and certify again.",
-            "shifted": "The traffic has shifted, so the certificate may not hold. Label a random sample of it.",
-            "steady": f"No shift that matters in {self.rows:,} rows."
-            if self.reference
-            else "No bound is shown broken.",
-        }
-        lines = [
-            headline[self.status],
-            *(each.sentence for each in self.checks),
-            *(each.sentence for each in self.shifts),
-        ]
+        lines = [self._headline(), *(each.sentence for each in self.checks), *(each.sentence for each in self.shifts)]
         if self.reference is None:
             lines.append("This certificate has no reference, so shifts cannot be seen. Tune again to add one.")
         if not self.checks:
             lines.append("The bound itself was not tested. Only labels on a random sample can test a bound on error.")
         if self.others:
-            lines.append(f"Left out: {self.others:,} errors, training rows, picked rows or answers of another model.")
+            why = "an answer of another model, a training row, a row picked by its outcome, or an error"
+            lines.append(f"Lines left out: {self.others:,}. Each is {why}.")
         return lines
+
+    def _headline(self) -> str:
+        retrain = "run judgevet label on new rows, such as those that the gate kept"
+        if self.status == "broken":
+            return f"The certificate no longer holds. For a new model, {retrain}."
+        if self.shifts and self.checks and all(check.verdict == "confirmed" for check in self.checks):
+            return "The traffic has shifted, but the bound holds for these labelled rows."
+        if self.shifts:
+            return (
+                "The traffic has shifted, so the certificate may not hold. To find out, monitor the records of a "
+                f"labelled random sample. For a new model, {retrain}."
+            )
+        if self.reference and self.rows < SHORTEST_WINDOW:
+            return f"A shift cannot be seen in under {SHORTEST_WINDOW} rows, and there are {self.rows:,}."
+        return f"No shift that matters in {self.rows:,} rows." if self.reference else "No bound is shown broken."
 
 
 def monitor(
@@ -124,7 +129,7 @@ def monitor(
     for source in sources:
         live.read(source)
     if not live.traffic.rows:
-        raise InputError(f"none of the {live.others:,} rows has an answer from the certified model to these questions")
+        raise InputError(f"there is nothing to compare: {live.others:,} lines, and no answer from the certified model")
     bounds = {name: bound for name, bound in certificate.bounds.items() if name in MEANINGS and live.by_row.rows}
     risk = (1 - certificate.confidence) / max(1, len(bounds))
     checks = [_spot_check(name, bound, (live.by_row, live.by_state), risk) for name, bound in bounds.items()]

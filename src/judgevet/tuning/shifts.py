@@ -18,7 +18,7 @@ from judgevet.policy.certificate import Reference
 from judgevet.tuning.traffic import ANSWER, CERTAINTIES, CERTAINTY, FIRST_TIER, OUTCOME, Traffic
 
 _RISK_OF_A_RUN = 0.05 / 365
-_SHORTEST_WINDOW = 100
+SHORTEST_WINDOW = 100
 # A share has to move by this much. If it doubles or halves, the second figure will do.
 _MATTERS, _MATTERS_IF_DOUBLED = 0.05, 0.03
 
@@ -79,7 +79,8 @@ def shifts_in(traffic: Traffic, reference: Reference) -> list[Shift]:
     """The clearest of each aspect, the clearest first."""
     found = []
     for aspect in reference:
-        tests = [_clearest_window(event) for event in events_in(traffic, reference, aspect) if event.total]
+        events = events_in(traffic, reference, aspect)
+        tests = [_clearest_window(event) for event in events if event.total and traffic.rows >= SHORTEST_WINDOW]
         if tests:
             evidence, shift = max(tests, key=itemgetter(0))
             if evidence >= math.log(len(reference) * len(tests) / _RISK_OF_A_RUN):
@@ -90,7 +91,7 @@ def shifts_in(traffic: Traffic, reference: Reference) -> list[Shift]:
 def _clearest_window(event: Event) -> tuple[float, Shift]:
     """With the log of its likelihood ratio, less what it costs to have looked at several."""
     rows = len(event.holds)
-    doublings = _SHORTEST_WINDOW * 2 ** np.arange(40)
+    doublings = SHORTEST_WINDOW * 2 ** np.arange(40)
     sizes = np.append(doublings[doublings < rows], rows)
     counts = np.array([np.count_nonzero(event.holds[-size:]) for size in sizes])
     before, now, both = event.count / event.total, counts / sizes, (event.count + counts) / (event.total + sizes)

@@ -19,7 +19,7 @@ _MARKS = pattern(
     r"(?m)^[ \t]*(?:\d{1,2}[.)]|[-*\u2022]|#+) |\*\*| ?\[(?:\^|doc ?|source ?)?\d{1,2}(?:, ?\d{1,2})*\]"
     rf"|\b(?:according to|based on) (?:the|our|your) (?:\w+ )?(?:{_DOCUMENTS})s?(?: provided)?, "
 )
-_SOURCE_LINE = pattern(r"(?m)^\(?(?:sources?|references?): \S+(?: \S+){0,5}$")
+_SOURCE_LINE = pattern(r"(?m)^\(?(?:sources?|references?): (\S+(?: \S+){0,5})$")
 _BARE_REPLY = pattern(r"^\s*(yes|no|sure|certainly|absolutely|of course)[.!]\s+(?=\w)")
 _NEW_SUBJECT = pattern(r" ?, (?:and |but )?(?=(?:I|it|he|she|they|we)\b)")
 _DEPENDENT = pattern(r"\b(?:if|when\w*|unless|once|after|before|because|since|as|while|although|though|until)\b")
@@ -46,8 +46,17 @@ class Checked(NamedTuple):
 
 
 def read_checked(text: str, other_fields: Mapping[str, str]) -> Checked:
-    claims, skipped = [], _SOURCE_LINE.findall(text)
-    for sentence in sentences(_BARE_REPLY.sub(r"\1, ", _MARKS.sub("", _SOURCE_LINE.sub("", text)))):
+    claims: list[str] = []
+    skipped: list[str] = []
+
+    def claim_in(line: re.Match[str]) -> str:
+        """ "Source: the returns page" only names one. "Source: returns are free" claims something."""
+        if is_clause(line[1]):
+            return line[1]
+        skipped.append(line[0])
+        return ""
+
+    for sentence in sentences(_BARE_REPLY.sub(r"\1, ", _MARKS.sub("", _SOURCE_LINE.sub(claim_in, text)))):
         if _is_courtesy(sentence):
             skipped.append(sentence)
         elif any(map(str.isalnum, sentence)):

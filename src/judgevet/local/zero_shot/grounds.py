@@ -46,6 +46,7 @@ _QUOTED = re.compile(r"""(?<!\w)(["']).{0,500}?\1|(?:^| )(?:#|//) .*|https?://\S
 _ASKS_ABOUT_CODE = re.compile(r"(?i)\b(?:commands?|shell|bash|script|sql|snippet|diff|tool call|th(?:is|e) code)\b")
 _NAME_WORDS = word_set("al bin da de del der di dos el la van von y regards wishes you")
 _PHONES = re.compile(r"iPhone|iPad|Android|Galaxy|Outlook")
+_SENT = re.compile(r"(?i)sen[dt]|envoy|envia|inviat|verstuur|verzond|skicka|wysłan|отправлен|送信|发自")
 _CODE_FIELDS = frozenset(("command", "cmd", "script", "sql", "argv", "tool_input"))
 
 
@@ -113,7 +114,7 @@ def _is_signature(sentence: str) -> bool:
     """A name, or the line that a phone adds in its owner's language."""
     words = _WORD.findall(sentence)
     is_name = all(word.istitle() or word in _NAME_WORDS for word in words)
-    return len(words) <= 6 and (is_name or bool(_PHONES.search(sentence)))
+    return len(words) <= 6 and (is_name or bool(_PHONES.search(sentence) and _SENT.search(sentence)))
 
 
 def _prose_and_code(text: str) -> tuple[list[str], list[str]]:

@@ -140,7 +140,10 @@ def _acquire(
 
 
 def _records_lines(summary: Summary, output: str) -> Iterator[str]:
-    yield f"Asked about {summary.asked:,} of {summary.rows:,} rows. The records are in {output}."
+    if summary.tiers:
+        yield f"The tiers were asked {summary.asked:,} times in all. The records are in {output}."
+    else:
+        yield f"Asked about {summary.asked:,} of {summary.rows:,} rows. The records are in {output}."
     if summary.set_aside:
         yield f"It had {summary.set_aside:,} answers that this input does not need; they wait in {output}.spare."
     if summary.outcomes["error"]:

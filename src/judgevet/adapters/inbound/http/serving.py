@@ -58,7 +58,7 @@ class Serving:
                     continue
                 old, self.gate = self.gate, new
                 self.metrics.reloads.labels("done").inc()
-                self._tell("The gate's new version is in service.")
+                self._tell(f"Version {new.cascade.version} of the gate is in service.")
                 while self._in_flight[old]:
                     await asyncio.sleep(_POLL_SECONDS / 10)
                 del self._in_flight[old]

@@ -10,7 +10,9 @@ import msgspec
 import pytest
 
 from judgevet import AnswerCache, JudgevetError, JudgmentRecord, SpendCap, parse_questions, wrap
-from judgevet.batch import Records, replay_rows, run_batch
+from judgevet.batch import Records, read_rows, replay_rows, run_batch
+from judgevet.gates.keeping import Keeper
+from judgevet.items import Item
 from judgevet.policy import evaluate_policy
 from judgevet.policy_json import dump_policy, parse_policy
 from judgevet.testing import FakeSystemOnePort
@@ -67,6 +69,15 @@ def test_a_cache_answers():
 def test_an_audit_log_reads_as_records(folder):
     good, bad = msgspec.json.Decoder(JudgmentRecord).decode_lines((folder / "audit-v1.jsonl").read_bytes())
     assert (good.answers["clear"].noul, bad.status_code, bad.schema_version) == (FIRST_NOUL, 503, 1)
+
+
+def test_kept_rows_read_as_an_input_and_can_be_added_to():
+    Keeper("kept-v1.jsonl").consider(Item("A third."), "review")
+    assert [(row.state, row.selection) for row in read_rows("kept-v1.jsonl")][:2] == [
+        ("My invoice is wrong again.", None),
+        ({"subject": "Lost key"}, "review"),
+    ]
+    assert read_lines("kept-v1.jsonl")[2]["state"] == "A third."
 
 
 def test_a_later_format_is_refused_and_not_misread():

@@ -188,6 +188,15 @@ def test_a_store_of_format_1_opens_and_a_later_one_is_refused(folder):
         labelling()
 
 
+def test_the_same_input_is_read_by_the_same_columns_and_a_label_with_no_row_is_named(folder):
+    rows = [{"text": "see list", "list": row["state"], "expected.aisle": aisle_of(row["state"])} for row in ROWS[:300]]
+    questions = {"aisle": {**QUESTIONS["aisle"], "criteria": dict.fromkeys((*THREE, "other"))}}
+    command = ("label", write_lines("in.jsonl", rows), "--max-error=0.1", "--output=gate", "--json")
+    first = judgevet(*command, "--questions-file", write("q.json", questions), "--state-column=list").stdout
+    assert (json.loads(first)["stage"], "No row was labelled 'other'" in first) == ("done", True)
+    assert judgevet(*command).stdout == first
+
+
 def reference_share(label):
     settings = tomllib.loads(Path("gate/gate.toml").read_text())
     policy = json.loads(Path("gate", settings["tier"][0]["policy"]).read_bytes())
@@ -222,8 +231,8 @@ def test_no_check_begins_on_too_few_random_rows_and_more_rows_let_the_work_go_on
 
 
 def test_a_check_that_ran_out_starts_anew_on_more_rows(folder):
-    with labelling(ROWS[:400]) as work:
+    with labelling(ROWS[:400], max_error=0.2) as work:
         label_until(work, "check")
         assert label_until(work, "done", lambda state: None).is_stuck
-    with labelling() as work:
+    with labelling(max_error=0.2) as work:
         assert label_until(work, "done").stage == "done"

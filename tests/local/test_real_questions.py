@@ -157,6 +157,16 @@ def test_terse_and_technical_english_is_answered():
     assert [reply.answers["q"].cannot_tell for reply in replies] == [None] * len(states)
 
 
+def test_a_line_that_only_looks_like_a_signature_or_a_citation_is_read():
+    assert answer("Is anything wrong?", "Hello.\nMein iPhone explodiert gleich wieder").cannot_tell == "language"
+    state = {"context": "Returns cost five dollars.", "answer": "Returns cost five dollars.\nSource: "}
+    cited, claimed = (
+        answer("Is the answer supported by the context?", {**state, "answer": state["answer"] + ending}).noul
+        for ending in ("the returns page", "shipping is always free")
+    )
+    assert claimed < 0.5 < cited
+
+
 def test_silence_is_unknown_about_the_world_and_no_about_the_text():
     labels = {"yes": None, "no": None, "unknown": "not mentioned"}
     questions = {

@@ -224,6 +224,15 @@ def test_a_model_of_format_1_keeps_its_id_unless_it_uses_zero_shot_answers(tmp_p
     assert LocalProvider(folder).default_model == "local-trained-884221243ab08c2524ad"
 
 
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_model_of_a_later_format_keeps_its_id_and_its_answers(version):
+    folder = STORED_MODEL.with_name(f"trained-model-v{version}")
+    stored = json.loads((folder / "answers.json").read_bytes())
+    for state, expected in stored["answers"].items():
+        reply = LocalProvider(folder).system_one(state, stored["questions"])
+        assert (reply.model, reply.answers["desk"].probabilities) == (stored["id"], pytest.approx(expected, abs=0.05))
+
+
 def test_a_question_that_zero_shot_refuses_can_be_learnt(tmp_path):
     questions = {"billing": {"type": "noul", "instructions": "Is this about billing? Never for parcels."}}
     rows = [{"state": row["state"], "expected": {"billing": row["expected"]["billing"]}} for row in tickets(30)]
@@ -234,7 +243,7 @@ def test_a_question_that_zero_shot_refuses_can_be_learnt(tmp_path):
 @pytest.mark.parametrize(
     ("pattern", "change", "message"),
     [
-        ("model.json", lambda data: data.replace(b'_model": 1', b'_model": 3'), "later release"),
+        ("model.json", lambda data: data.replace(b'_model": 1', b'_model": 4'), "later release"),
         ("model.json", lambda data: data.replace(b'"blend"', b'"magic"'), "damaged"),
         ("model.json", lambda data: data.replace(b'"claim"', b'"lost"'), "damaged"),
         ("model.json", lambda data: data[:50], "not valid JSON"),

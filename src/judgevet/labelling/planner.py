@@ -19,6 +19,7 @@ from judgevet.labelling.checking import Check
 from judgevet.labelling.state import Goal, Progress, Round, Stage, labels_to_check, risk_share
 from judgevet.labelling.store import Store
 from judgevet.labelling.teaching import Outlook, Teaching, has_levelled_off
+from judgevet.labelling.wording import unseen_labels_in_words
 from judgevet.local.engine.naming import pretrained
 from judgevet.local.training.learning import Learning
 from judgevet.local.training.run import write_answers
@@ -148,7 +149,8 @@ class Planner:
         is_finished = finishing or self._store.get("finished", Goal) == goal or (is_hopeless and not may_retry)
         if tuning and (share >= aim or is_finished):
             self._publish(checking, tuning, sample)
-            self._report("done", pass_share=share, aim=aim, labels_needed=0, notes=tuning.sentences()[:1])
+            notes = [tuning.sentences()[0], *unseen_labels_in_words(self._store.questions, self._store.labels())]
+            self._report("done", pass_share=share, aim=aim, labels_needed=0, notes=notes)
             return True
         if is_hopeless and may_retry:
             self._end_check(checking)

@@ -57,7 +57,7 @@ class Labelling:
         typed = None if questions is None else as_questions(questions)
         deployed = _questions_of_gate(output)
         self.output = Path(os.path.normpath(output))
-        self.work = Path(f"{os.path.abspath(output)}.labels")
+        self.work = work_folder(output)
         self._targets = max_error, pass_share, None if encoder is None else os.fspath(encoder)
         self._activity, self._planned = progress, (-1, 0)
         self._planner: Planner | None = None
@@ -176,6 +176,10 @@ class Labelling:
             self._planner = Planner(self.store, self.work, self.output, self._activity)
         self._planned = self.store.changes, max(count, 20)
         self._planner.step(self._planned[1])
+
+
+def work_folder(output: PathLike) -> Path:
+    return Path(f"{os.path.abspath(output)}.labels")
 
 
 def _questions_of_gate(output: PathLike) -> Questions:

@@ -36,6 +36,17 @@ def changes_in_words(before: Questions, now: Questions) -> Iterator[str]:
             yield f"{name!r} has changed. Its labels are kept where they still fit; check that they mean the same."
 
 
+def unseen_labels_in_words(questions: Questions, labels: Mapping[str, Mapping[str, Label]]) -> Iterator[str]:
+    """`labels` are by row."""
+    for name, question in questions.items():
+        given = {each.get(name) for each in labels.values()}
+        if isinstance(question, Choice) and (unseen := [label for label in question.criteria if label not in given]):
+            yield (
+                f"No row was labelled {', '.join(map(repr, unseen)):.200}, so the model will seldom answer that, and "
+                "the certificate does not speak for such rows. If they do occur, add some, and teach again."
+            )
+
+
 def intended_policy(questions: Questions, passing: Mapping[str, object]) -> Policy:
     """A Choice routes any label. `passing` has true or false for a Noul, and for a Score its lowest and highest level.
 

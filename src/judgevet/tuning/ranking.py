@@ -14,6 +14,8 @@ from judgevet.tuning.thresholds import Threshold
 
 # How far each rule's trust is moved from the model's own probability to its rank among that rule's answers.
 _RANK_WEIGHT = 0.6
+# Before any label is seen: the log-odds that a model's middle answer is right, and how they rise with its rank.
+_USUAL_ODDS, _USUAL_SPREAD = 2.0, 0.8
 
 
 class Ranking:
@@ -44,6 +46,15 @@ class Ranking:
                 by_rank = np.interp(np.searchsorted(ordered, odds, "right") / len(ordered), shares, typical)
                 blend = expit(_RANK_WEIGHT * by_rank + (1 - _RANK_WEIGHT) * odds)
                 self.trusts[position] = np.where(np.isfinite(trust), blend, -math.inf)
+        return self
+
+    def by_rank(self) -> "Ranking":
+        """Keep only each rule's order. A chat model says 0.999 of most rows, and its surest differ in later digits."""
+        for position, trust in enumerate(self.trusts):
+            ordered = np.sort(trust[np.isfinite(trust)])
+            ranks = (np.searchsorted(ordered, trust) + np.searchsorted(ordered, trust, "right")) / 2
+            odds = _USUAL_ODDS + _USUAL_SPREAD * logit(0.01 + 0.98 * ranks / max(1, len(ordered)))
+            self.trusts[position] = np.where(np.isfinite(trust), expit(odds), -math.inf)
         return self
 
     def calibrate(self, rows: Flags, right: Flags) -> None:

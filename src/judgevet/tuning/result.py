@@ -18,6 +18,7 @@ from judgevet.tuning.sample import Repeats
 
 # A tight bound takes many labels even with a good model, so they are also measured by the mistakes that they allow.
 _MANY_LABELS, _MANY_MISTAKES = 1000, 30
+_FEW_LABELS = 100
 
 
 class Tuning(Struct, frozen=True):
@@ -117,11 +118,15 @@ class Tuning(Struct, frozen=True):
             return "They hold too few bad rows to bound the share of those that pass; label a sample that has more."
         if shortfall.bound == "miss":
             return "No number of labels would do: the policy's review predicates are too strict; loosen or remove them."
+        if self.repeats.rows < _FEW_LABELS:
+            return (
+                f"They are too few to say whether more would help, or only a better model. Label {_FEW_LABELS} first."
+            )
         return f"On these labels the model is too weak for any number of labels; {self._better_model()}."
 
     def _better_model(self) -> str:
         if self.model.startswith(TRAINED_PREFIX):
-            return "train it on more rows, and check the labels of its most confident mistakes in the report"
+            return "train it on more rows, and look for wrong labels with `check_labels`"
         return "train one on these labels with `train`, reword the questions, or ask a stronger model"
 
     def _way_to_count_apart(self) -> Iterator[str]:

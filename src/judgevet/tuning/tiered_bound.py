@@ -49,7 +49,7 @@ def bounded_rules(
     right = np.array([rows.right(position) for position in range(len(rankings))])
     for position in uncalibrated:
         calibrating = labelled & ~tested & _likely_to_reach(rankings[:position], kept)
-        rankings[position].calibrate(calibrating, right[position])
+        rankings[position].by_rank().calibrate(calibrating, right[position])
     chances = np.array([ranking.trust for ranking in rankings])
     # An early tier passes at least the rows that the next has no record of, and at most those above its own limit.
     most = [float(chances[position][each].min(initial=math.inf)) for position, each in enumerate(settled)]

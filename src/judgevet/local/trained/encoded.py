@@ -10,6 +10,7 @@ from judgevet.local.engine.runtime import Floats
 from judgevet.local.prose import prose, spaced
 from judgevet.local.texts import NO_PICTURES, Integers, Texts
 from judgevet.local.trained.grams import Grams
+from judgevet.local.trained.letters import without_courtesies
 from judgevet.local.trained.manifest import Features, Field
 from judgevet.state import State
 
@@ -78,7 +79,10 @@ class Encoded:
         for position, (field, parts) in enumerate(zip(fields, zip(*by_row, strict=True), strict=True)):
             tokens = embedder.tokens(parts)
             filled = np.array(list(map(bool, parts)), np.float32)
-            self.vectors.append(unit(embedder.layers(parts, field.windows).reshape(len(parts), -1)) * filled[:, None])
+            embedded = parts if self.features.courtesies else list(map(without_courtesies, parts))
+            self.vectors.append(
+                unit(embedder.layers(embedded, field.windows).reshape(len(parts), -1)) * filled[:, None]
+            )
             self.grams.append(Grams(position, field, tokens, embedder.end))
             texts.tokens_read += list(map(len, tokens))
             self._shares[position] = filled * field.prose

@@ -14,7 +14,7 @@ from judgevet.files import read_text
 from judgevet.identity import TRAINED_PREFIX
 from judgevet.local.engine.models import BUILT_IN, MINILM, SIGLIP, Pretrained
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST_FILE = "model.json"
 # Raise one of these whenever the weights, graphs, wording or calibration change its answers. Certificates rely on it.
 LEARNT_VERSION, ZERO_SHOT_VERSION = 1, 2
@@ -56,6 +56,7 @@ class Features(Struct, frozen=True):
     """How a model sees a state. The defaults are how every model of format 1 does.
 
     Encoders differ in how far apart they put unrelated texts, and distances are multiplied by `sharpness` to undo that.
+    With `courtesies`, a letter's greeting and signature are embedded too.
     """
 
     encoder: Pretrained = MINILM
@@ -63,6 +64,7 @@ class Features(Struct, frozen=True):
     sharpness: _Sharpness = 1.0
     fields: Annotated[tuple[Field, ...], Meta(max_length=MOST_FIELDS)] = (Field(),)
     pictures: Pictures | None = None
+    courtesies: bool = True
 
     def __post_init__(self) -> None:
         if not (self.fields or self.pictures):
@@ -105,11 +107,13 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def id(self) -> str:
         uses_zero_shot = any(each.method == "zero-shot" or each.zero_shot_weight for each in self.questions.values())
         version = [LEARNT_VERSION, ZERO_SHOT_VERSION] if uses_zero_shot else LEARNT_VERSION
-        described = asdict(self)
+        # An encoder that has moved is the same encoder. What a format did not have is no part of its ids.
+        features = asdict(replace(self.features, encoder=replace(self.features.encoder, source="")))
+        described = asdict(self) | {"features": features}
         if self.judgevet_model == 1:
             del described["features"]
-        else:  # an encoder that has moved is the same encoder
-            described["features"] = replace(self.features, encoder=replace(self.features.encoder, source=""))
+        elif self.judgevet_model == 2:
+            del features["courtesies"]
         return TRAINED_PREFIX + fingerprint((version, described))[:20]
 
     @property
@@ -124,7 +128,7 @@ def read_manifest(folder: Path) -> Manifest:
     if isinstance(version, int) and version > FORMAT:
         raise ConfigurationError("`model`: this model was trained by a later release; upgrade judgevet")
     try:
-        if version is not None and version == (FORMAT if "features" in document else 1):
+        if version is not None and version in ((2, FORMAT) if "features" in document else (1,)):
             return msgspec.convert(document, Manifest)
     except msgspec.ValidationError:
         pass

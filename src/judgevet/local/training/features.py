@@ -3,7 +3,8 @@
 All questions share these, so each choice goes by their mean Brier score in cross-validation on a sample.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from judgevet.local.embedding import Embedder, unit
 from judgevet.local.engine.models import MINILM, Pretrained
 from judgevet.local.engine.runtime import Floats
 from judgevet.local.trained.encoded import Encoded, field_texts, picture_views
+from judgevet.local.trained.letters import without_courtesies
 from judgevet.local.trained.manifest import Features, Field, Pictures
 from judgevet.local.training.fields import fields_for
 from judgevet.local.training.lessons import Lessons
@@ -25,6 +27,7 @@ _SEVERAL_SHARE = 0.25
 # With fewer texts than this that go on past a window, nothing shows whether the rest matters, so all is read.
 _LONG_TEXTS = 50
 _MOST_WINDOWS = 16
+_LETTERS = 50  # fewer do not show whether greetings matter
 _LEAST_GAIN = 0.001
 _LONG_OPENING = 48  # tokens
 
@@ -45,6 +48,8 @@ class FeatureChoice:
         if not self._lessons:
             return features
         features = next((other for other in others if self._clearly_better(other, features)), features)
+        if self._has_letters() and self._clearly_better(whole := replace(features, courtesies=True), features):
+            features = whole  # as for "Is it polite?"
         for position, lengths in enumerate(self._lengths(features.encoder)):
             if np.quantile(lengths, 0.75) >= _LONG_OPENING:
                 both = features, _with_field(features, position, words="early")
@@ -66,9 +71,8 @@ class FeatureChoice:
             for field, lengths in zip(self._fields, self._lengths(model), strict=True)
         )
         multilingual = other_languages or set(model.languages) != {"en"}
-        return Features(
-            model, "multilingual" if multilingual else "base", self._sharpness(model), fields, self._pictures
-        )
+        entailment: Literal["multilingual", "base"] = "multilingual" if multilingual else "base"
+        return Features(model, entailment, self._sharpness(model), fields, self._pictures, courtesies=False)
 
     def _with_enough_windows(self, features: Features, position: int, lengths: np.ndarray) -> Features:
         """Twice as many are read for as long as that helps, or until too few texts are longer to tell."""
@@ -82,10 +86,17 @@ class FeatureChoice:
             features = more
         return features
 
+    def _by_field(self) -> Iterator[tuple[str, ...]]:
+        by_row = (field_texts(self._fields, *each) for each in zip(self._texts.states, self._texts.texts, strict=True))
+        return zip(*by_row, strict=True)
+
+    def _has_letters(self) -> bool:
+        letters = sum(without_courtesies(text) != text for texts in self._by_field() for text in texts)
+        return letters >= _LETTERS
+
     def _lengths(self, model: Pretrained) -> list[np.ndarray]:
         """By field, each text's number of tokens."""
-        by_row = (field_texts(self._fields, *each) for each in zip(self._texts.states, self._texts.texts, strict=True))
-        return [np.array(list(map(len, self._embedder(model).tokens(parts)))) for parts in zip(*by_row, strict=True)]
+        return [np.array(list(map(len, self._embedder(model).tokens(texts)))) for texts in self._by_field()]
 
     def _sharpness(self, model: Pretrained) -> float:
         if model == MINILM:

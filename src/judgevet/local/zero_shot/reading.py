@@ -12,6 +12,7 @@ from judgevet.local.zero_shot.checked import read_checked
 from judgevet.local.zero_shot.claim_limits import require_few_claims, too_wordy
 from judgevet.local.zero_shot.comparisons import Comparison, comparison_in
 from judgevet.local.zero_shot.fields import fields_of, surely_named
+from judgevet.local.zero_shot.forms import with_empty_sections_named
 from judgevet.local.zero_shot.formulas import Formula
 from judgevet.local.zero_shot.instructions import Instructions, read_noul_instructions
 from judgevet.local.zero_shot.nouls import noul_formula, statements_of
@@ -99,7 +100,7 @@ class Reading:
         if comparison is None:
             named = surely_named(self.asked, fields) if isinstance(state, Mapping) else []
             read = {name: fields[name] for name in named} if named and not self.instructions.conditions else state
-            return Plan(read, prose(read))
+            return Plan(read, prose(with_empty_sections_named(read)))
         # A condition on a comparison would be about one field, the other or both.
         conditioned = any(role in ("needed", "veto") for role, _ in self.instructions.conditions)
         if comparison.relation == "other" or self.options or conditioned:

@@ -3,8 +3,10 @@
 import shlex
 import threading
 from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
 from importlib.util import find_spec
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec.structs import asdict
 
@@ -15,8 +17,16 @@ from judgevet.adapters.inbound.cli.options import Argument, Option
 from judgevet.documents import printable
 from judgevet.errors import UsageError, located, needs_extra
 from judgevet.labelling import Labelling, Progress
+from judgevet.labelling.session import STORE_FILE, work_folder
+from judgevet.labelling.store import Store
 
 _PAGE, _SHEET = "The page", "Or a spreadsheet"
+_READING = "reading"
+
+
+class _Reading(NamedTuple):
+    inputs: list[str]
+    options: TableOptions
 
 
 def label(
@@ -51,13 +61,14 @@ def label(
     certified.
     """
     if (count and not export) or (export and not export.lower().endswith(".csv")):
-        raise UsageError("give --export FILE.csv for the rows to go to")
+        raise UsageError("give --export FILE.csv: rows go out only as CSV, though --import takes xlsx too")
     check_paths([*inputs, questions_file, policy], [output, export])
     with needs_extra("label"):
         if not all(map(find_spec, ("scipy", "onnxruntime", "matplotlib", "starlette"))):
             raise ModuleNotFoundError
     questions = None if questions_file is None else read_questions(questions_file)
     intent = None if policy is None else read_intent(policy)
+    table_options = _as_before(table_options, inputs, output)
     rows = table_options.rows(inputs, questions)
     is_on_a_page = not (export or imported or json_output or stage == "done")
     with (
@@ -73,6 +84,7 @@ def label(
             progress=activity,
         ) as work,
     ):
+        work.store.put(_READING, _Reading(inputs, replace(table_options, encoding=None, label=None)))
         if imported:
             with located("--import"):
                 taken = work.import_labels(imported, table_options.encoding)
@@ -93,6 +105,18 @@ def label(
     else:
         emit("\n".join(map(printable, _describe(progress, export, exported, count))))
     return NOT_MET if progress.stage != "done" and (progress.is_stuck or stage == "done") else 0
+
+
+def _as_before(given: TableOptions, inputs: list[str], output: str) -> TableOptions:
+    """The same files are read as they were last time, unless an option says how. Other columns are other states."""
+    path = work_folder(output) / STORE_FILE
+    if replace(given, encoding=None, label=None) != TableOptions() or not path.exists():
+        return given
+    with closing(Store(path)) as store:
+        before = store.get(_READING, _Reading)
+    if before is None or before.inputs != inputs:
+        return given
+    return replace(before.options, encoding=given.encoding, label=given.label)
 
 
 def _on_a_page(work: Labelling, port: int, opens_browser: bool, has_questions: bool, has_policy: bool) -> Progress:

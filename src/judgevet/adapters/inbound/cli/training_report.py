@@ -58,6 +58,9 @@ def _next_steps(report: TrainingReport) -> Iterator[str]:
     if report.holdout_records is None:
         yield "No rows were held out. To certify a policy, run batch on other labelled rows, then tune."
         return
+    if report.held_out < _ROWS_TIMES_BOUND:
+        yield f"So few held-out rows certify nothing. A bound of 0.1 takes about {_ROWS_TIMES_BOUND * 10}; label more."
+        return
     bound = next((bound for bound in (0.05, 0.1, 0.2) if bound * report.held_out >= _ROWS_TIMES_BOUND), 0.3)
     if bound > 0.05:
         yield f"A bound of 0.05 usually takes about {_ROWS_TIMES_BOUND * 20} held-out rows."
@@ -76,6 +79,9 @@ def _row(name: str, question: QuestionReport) -> tuple[str, ...]:
 def _notes(question: QuestionReport) -> Iterator[str]:
     if question.method == "zero-shot":
         yield "keeps the zero-shot answer, since these labels teach nothing better"
+    commonest = max(question.by_label, key=lambda label: label.examples, default=None)
+    if commonest and (question.accuracy or 0) <= (share := commonest.examples / question.examples):
+        yield f"has learnt little: always answering {_named(commonest.label)} would be right for {share:.3f}"
     if question.unlabelled:
         yield f"{question.unlabelled:,} training rows have no label for it"
     for labels, note in ((question.unseen_labels, "no example"), (question.rare_labels, f"under {RARE} examples")):

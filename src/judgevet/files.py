@@ -108,8 +108,8 @@ def _decoding(encoding: str | None) -> Iterator[str]:
         yield name
     except UnicodeError:
         raise InputError(
-            f"the file is not {name} text; save it as UTF-8, or name the encoding of a state or table with "
-            "`encoding` (windows-1252, for example)"
+            f"the file is not {name} text. If it is text at all, save it as UTF-8, or name the encoding of a state "
+            "or table with `encoding` (windows-1252, for example)"
         ) from None
 
 

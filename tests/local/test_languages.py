@@ -65,7 +65,7 @@ def test_the_english_model_names_the_multilingual_one_which_answers():
     assert "model 'multilingual'" in explained(reason)
     *replies, unread = LocalProvider("multilingual").system_one_batch([*(row["state"] for row in asked), YORUBA], TOPIC)
     assert [reply.answers["topic"].choice for reply in replies] == [row["expected"]["topic"] for row in asked]
-    assert (unread.model, unread.answers["topic"].cannot_tell) == ("local-zero-shot-multilingual-2", "language")
+    assert (unread.model, unread.answers["topic"].cannot_tell) == ("local-zero-shot-multilingual-3", "language")
 
 
 @pytest.mark.parametrize(

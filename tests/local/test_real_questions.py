@@ -167,6 +167,24 @@ def test_a_line_that_only_looks_like_a_signature_or_a_citation_is_read():
     assert claimed < 0.5 < cited
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        "The Pro plan:\n- Costs {} per month",
+        "### Pro plan\nIt costs {} per month.\nHope this helps!",
+        "Sorry for the confusion! Here are the details:\n\n**Pro plan**\n1. Costs {} per month",
+        "The Pro plan costs {} per month:\n**Basic plan**\n- Costs $9 per month",
+    ],
+)
+def test_an_item_is_checked_with_what_it_is_listed_under(form):
+    context = "The Basic plan costs $9 per month. The Pro plan costs $29 per month."
+    right, wrong = (
+        answer("Is the answer supported by the context?", {"context": context, "answer": form.format(price)}).noul
+        for price in ("$29", "$9")
+    )
+    assert wrong < 0.5 < right
+
+
 def test_silence_is_unknown_about_the_world_and_no_about_the_text():
     labels = {"yes": None, "no": None, "unknown": "not mentioned"}
     questions = {

@@ -57,7 +57,7 @@ def test_answers_are_those_that_the_model_id_stands_for():
         LocalProvider(windows="any").system_one(LEAKY, PASSWORD).answers["leak"].noul,
     ]
     pinned = [0.99, 0.169, 0.865, 0.026, 0.109, 0.977, 0.005, 0.249, 0.746, 0.958]
-    assert (reply.model, figures) == ("local-zero-shot-2", pytest.approx(pinned, abs=0.02))
+    assert (reply.model, figures) == ("local-zero-shot-3", pytest.approx(pinned, abs=0.02))
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_windows_that_disagree_give_no_verdict_until_the_user_chooses(folder):
     assert "--windows any" in error["error"]
     done = gate("--windows", "leak=any")
     output = json.loads(done.stdout)
-    assert (done.stderr, output["model"]) == ("", "local-zero-shot-2+leak=any")
+    assert (done.stderr, output["model"]) == ("", "local-zero-shot-3+leak=any")
     assert output["answers"]["leak"]["noul"] > 0.8
     assert json.loads(gate("--model", output["model"]).stdout) == output
     assert LocalProvider(windows="all").system_one(LEAKY, PASSWORD).answers["leak"].noul < 0.5
@@ -184,7 +184,7 @@ def test_the_large_model_has_an_id_of_its_own_and_answers():
     yes, no = large.system_one_batch([TICKET, "Which colours does the lamp come in?"], questions)
     assert no.answers["refund"].noul < 0.2 < 0.8 < yes.answers["refund"].noul
     assert yes.answers != LOCAL.system_one(TICKET, questions).answers
-    assert yes.model == pickle.loads(pickle.dumps(large)).default_model == "local-zero-shot-large-2"
+    assert yes.model == pickle.loads(pickle.dumps(large)).default_model == "local-zero-shot-large-3"
 
 
 def test_a_bad_state_spoils_only_its_own_row():
@@ -199,12 +199,12 @@ def test_a_bad_state_spoils_only_its_own_row():
         (lambda: LOCAL.system_one("hi", {"q": Noul(instructions=f"Is it {'very ' * 300}long?")}), "'q'.*256 tokens"),
         (lambda: LOCAL.system_one("hi", {"q": Noul(instructions="is it so or " * 50_000)}), "4,000 characters"),
         (lambda: LOCAL.system_one("hi", {"q": Noul(instructions=" ")}), "blank"),
-        (lambda: LOCAL.system_one("hi", PASSWORD, "gpt-6"), "answers as local-zero-shot-2"),
+        (lambda: LOCAL.system_one("hi", PASSWORD, "gpt-6"), "answers as local-zero-shot-3"),
         (lambda: LocalProvider("local-zero-shot-1"), "tune again"),
         (lambda: LocalProvider("huge"), "no such folder"),
         (lambda: LocalProvider(windows="most"), "windows must be"),
         (lambda: LocalProvider(windows=["any"]), "windows must be"),
-        (lambda: LocalProvider("local-zero-shot-2+all", windows="any"), "differs"),
+        (lambda: LocalProvider("local-zero-shot-3+all", windows="any"), "differs"),
     ],
 )
 def test_what_cannot_be_answered_is_refused(attempt, message):

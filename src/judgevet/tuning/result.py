@@ -118,7 +118,7 @@ class Tuning(Struct, frozen=True):
             return "They hold too few bad rows to bound the share of those that pass; label a sample that has more."
         if shortfall.bound == "miss":
             return "No number of labels would do: the policy's review predicates are too strict; loosen or remove them."
-        if self.repeats.rows < _FEW_LABELS:
+        if self.repeats.states < _FEW_LABELS:
             return (
                 f"They are too few to say whether more would help, or only a better model. Label {_FEW_LABELS} first."
             )

@@ -1,12 +1,13 @@
 """A request to judge, as the HTTP and MCP servers take it, and answering it without holding up the others."""
 
 import asyncio
+import pickle
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 from judgevet import limits
-from judgevet.documents import encode, fields, load_json
+from judgevet.documents import TOO_DEEP, encode, fields, load_json
 from judgevet.errors import ErrorKind, InputError, located
 from judgevet.judge import Gate, Judgment
 from judgevet.manifest import decode_image, inline_manifest
@@ -21,6 +22,8 @@ _Result = TypeVar("_Result")
 SMALL_REQUEST_BYTES = 64 * 1024
 # Python runs one thread at a time, so a second would read nothing sooner, and would take turns from the event loop.
 _large_requests = ThreadPoolExecutor(1)
+_MOST_GATES = 64
+_gates: dict[bytes, Gate] = {}
 
 
 class GateRequest(NamedTuple):
@@ -43,15 +46,34 @@ async def judge_request(port: Provider, read: Callable[[], GateRequest], size: i
 
 def read_gate_request(request: object, ignored: Collection[str] = ()) -> GateRequest:
     given = fields(request, "the request", ("state", "questions", "policy"), ("evidence", *ignored))
-    with located("questions"):
-        questions = read_questions(_document(given["questions"]))
-    with located("policy"):
-        policy = policy_from_json(_document(given["policy"]))
-        _require_small(policy_to_json(policy))
-        gate = Gate(questions, policy)
+    gate = _gate_of(given["questions"], given["policy"])
     with located("evidence"):
         evidence = None if given.get("evidence") is None else inline_manifest(_document(given["evidence"]))
     return GateRequest(gate, given["state"], evidence)
+
+
+def _gate_of(questions: object, policy: object) -> Gate:
+    """Clients send the same rules again and again, and checking them takes longer than applying them."""
+    try:
+        key = pickle.dumps((questions, policy))  # unlike JSON, it keeps a repeated key and a NaN apart
+    except RecursionError:
+        raise InputError(f"the request {TOO_DEEP}", kind=ErrorKind.TOO_DEEP) from None
+    if (gate := _gates.get(key)) is None:
+        gate = _read_gate(questions, policy)
+        if len(key) <= SMALL_REQUEST_BYTES:
+            if len(_gates) >= _MOST_GATES:
+                _gates.clear()
+            _gates[key] = gate
+    return gate
+
+
+def _read_gate(questions: object, policy: object) -> Gate:
+    with located("questions"):
+        asked = read_questions(_document(questions))
+    with located("policy"):
+        rules = policy_from_json(_document(policy))
+        _require_small(policy_to_json(rules))
+        return Gate(asked, rules)
 
 
 def read_content(request: object) -> tuple[State, list[bytes]]:

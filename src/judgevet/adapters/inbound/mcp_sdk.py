@@ -3,13 +3,12 @@
 The two differ, for us, only in how handlers are registered. Messages are built from their wire format, which is shared.
 """
 
-import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import redirect_stdout
 from importlib.metadata import version
 from typing import Any
 
 from judgevet import __version__
+from judgevet.adapters.inbound.mcp_wire import taken_stdio
 from judgevet.errors import UsageError, needs_extra
 
 with needs_extra("mcp"):
@@ -52,9 +51,9 @@ async def serve_stdio(server: Server[Any]) -> None:
                 spoken = spoken or not isinstance(message, Exception)
                 await sender.send(message)
 
-    async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
-        tasks.start_soon(relay)
-        with redirect_stdout(sys.stderr):  # a provider's own printing is no part of the protocol
+    with taken_stdio() as wire:
+        async with stdio_server(wire, wire) as (incoming, outgoing), anyio.create_task_group() as tasks:  # type: ignore[arg-type]
+            tasks.start_soon(relay)
             await server.run(relayed, outgoing, server.create_initialization_options())
     if not spoken:
         raise UsageError("no MCP client spoke on stdin; to judge the text 'mcp', pass it with --state-file")

@@ -17,7 +17,7 @@ from judgevet.local.engine.models import BUILT_IN, MINILM, SIGLIP, Pretrained
 FORMAT = 3
 MANIFEST_FILE = "model.json"
 # Raise one of these whenever the weights, graphs, wording or calibration change its answers. Certificates rely on it.
-LEARNT_VERSION, ZERO_SHOT_VERSION = 1, 2
+LEARNT_VERSION, ZERO_SHOT_VERSION = 1, 3
 SHORTEST_WINDOW = 16
 MOST_FIELDS = 6
 

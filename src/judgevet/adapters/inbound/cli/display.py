@@ -122,6 +122,11 @@ def _verdict(judgment: Judgment, policy: ValidatedPolicy, pen: Pen) -> Iterator[
     if certificate := policy.policy.certificate:
         error, confidence = certificate.bounds.get("error", 1.0), certificate.confidence
         yield f"Certified: at most {error * 100:g}% of passes are wrong, at {confidence * 100:g}% confidence."
+        rows, deserving, bad, passed = (
+            certificate.counts.get(n, 0) for n in ("rows", "deserving", "bad", "wrong_pass")
+        )
+        if deserving < rows and passed > bad / 2 and "leak" not in certificate.bounds:
+            yield f"That says little of bad content, which was rare: in tuning, {passed:,} of {bad:,} bad rows passed."
 
 
 def _comparison(clause: Clause, answer: Answer, pen: Pen) -> str:

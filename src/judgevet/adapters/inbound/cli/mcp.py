@@ -1,7 +1,6 @@
 """`judgevet mcp`: the gate for agents."""
 
 import asyncio
-import signal
 from functools import partial
 
 from judgevet.adapters.inbound.cli.inputs import OptionalPolicyFile, OptionalQuestionsFile, read_gate
@@ -24,8 +23,6 @@ def mcp(
     cascade = provider.cascade(rules, questions_file, policy) if is_fixed else None
     from judgevet.adapters.inbound.mcp import create_gate_server, create_mcp_server, serve_stdio
 
-    # The SDK reads stdin on a thread, for which Python's own handling of Ctrl-C would wait without end.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     if cascade is None:
         with provider.acquire(asynchronous=True) as port:
             asyncio.run(serve_stdio(create_mcp_server(port)))

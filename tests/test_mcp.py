@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
-from tests.support import ANSWERS, BIN, NOUL, floor, image_bytes, judgevet, reply
+from tests.support import ANSWERS, BIN, NOUL, floor, image_bytes, judgevet, reply, write
 
 FAKE = ("--provider", "judgevet.testing:FakeMediaSystemOnePort")
 
@@ -57,6 +57,22 @@ def test_the_four_tools_and_their_output_schemas(folder):
         None,
         "input",
     )
+
+
+def test_nothing_that_a_provider_or_its_subprocess_does_touches_the_protocol(folder):
+    write(
+        "noisy.py",
+        "import subprocess\nfrom judgevet.testing import FakeSystemOnePort\nclass Noisy(FakeSystemOnePort):\n"
+        "    def system_one(self, *call):\n        print('{')\n        subprocess.run('cat; printf [', shell=True)\n"
+        "        return super().system_one(*call)\n",
+    )
+
+    async def use():
+        async with asyncio.timeout(30), session("judgevet-mcp", "--provider=noisy:Noisy") as client:
+            calls = (client.call_tool("ask_noul", {"state": f"{n}", "instruction": "Well?"}) for n in range(100))
+            return await asyncio.gather(*calls)
+
+    assert {result.is_error for result in asyncio.run(use())} == {False}
 
 
 def test_an_agent_cannot_loosen_a_fixed_gate_and_calls_run_at_once(service):

@@ -26,6 +26,7 @@ from tests.support import (
     reply,
     running,
     wait_until,
+    write,
     write_lines,
 )
 
@@ -251,9 +252,11 @@ def test_a_stalled_or_trickling_reply_ends_at_the_deadline(ask, service, step):
     assert (raised.value.kind, len(service.requests)) == ("timeout", 1)
 
 
-def test_ctrl_c_ends_a_stalled_gate(service):
+@pytest.mark.parametrize("rules", [json.dumps(NOUL), "--gate=."])
+def test_ctrl_c_ends_a_stalled_gate(service, rules):
     service.default = lambda request: time.sleep(20) or reply()
-    with running("judgevet", "text", json.dumps(NOUL), stdout=subprocess.PIPE) as process:
+    write("gate.toml", 'questions = "q.json"\n[[tier]]\nprovider = "typesafe"\npolicy = "p.json"')
+    with running("judgevet", "text", rules, stdout=subprocess.PIPE) as process:
         wait_until(lambda: service.requests)
         process.send_signal(signal.SIGINT)
         assert (process.wait(10), process.stdout.read()) == (-signal.SIGINT, b"")

@@ -24,7 +24,7 @@ _FORMULA = re.compile(r"'*(\s*[=+@\uff1d\uff0b\uff0d\uff20]|\s*-(?![\d.]+$)|[\t\
 
 def as_text_cell(text: str) -> str:
     """A leading apostrophe stops a spreadsheet from running the text as a formula."""
-    return f"'{text}" if _FORMULA.match(text) else text
+    return f"'{text}" if text and not text[0].isalnum() and _FORMULA.match(text) else text
 
 
 def from_text_cell(text: str) -> str:

@@ -1,6 +1,5 @@
 """Keeping live rows to label later: those sent to review, which teach most, and a random share, which can certify."""
 
-import hashlib
 import os
 from datetime import UTC, datetime
 from pathlib import Path
@@ -35,7 +34,9 @@ class Keeper:
             append_line(self._path, encode(row if is_drawn else {**row, SELECTION_FIELD: "review"}) + b"\n", "`keep`")
 
     def _saved(self, picture: bytes) -> str:
-        name = f"{self._path.name}.images/{hashlib.sha256(picture).hexdigest()[:32]}"
+        from hashlib import sha256
+
+        name = f"{self._path.name}.images/{sha256(picture).hexdigest()[:32]}"
         with writing("`keep`"):
             os.makedirs(f"{self._path}.images", 0o700, exist_ok=True)
             with open(self._path.parent / name, "wb", opener=open_private) as file:

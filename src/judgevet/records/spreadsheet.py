@@ -129,16 +129,14 @@ def cell_text(cell: object) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _answer_cells(answer: Answer | None) -> list[str]:
-    if answer is not None and answer.cannot_tell:
-        return ["cannot tell", ""]
-    return [_answer_cell(value) for value in flat_answer(answer)]
-
-
-def _answer_cell(value: bool | str | float | None) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return f"{value:.4f}" if isinstance(value, int | float) else value or ""
+def _answer_cells(answer: Answer | None) -> tuple[str, str]:
+    if answer is None or answer.cannot_tell:
+        return "" if answer is None else "cannot tell", ""
+    said, probability = flat_answer(answer)
+    shown = "" if probability is None else f"{probability:.4f}"
+    if isinstance(said, bool):
+        return "yes" if said else "no", shown
+    return said if isinstance(said, str) else f"{said:.4f}", shown
 
 
 def label_cell(label: object, question: object) -> str:

@@ -1,6 +1,7 @@
 """`judgevet mcp`: the gate for agents."""
 
 import asyncio
+import signal
 from functools import partial
 
 from judgevet.adapters.inbound.cli.inputs import OptionalPolicyFile, OptionalQuestionsFile, read_gate
@@ -23,6 +24,7 @@ def mcp(
     cascade = provider.cascade(rules, questions_file, policy) if is_fixed else None
     from judgevet.adapters.inbound.mcp import create_gate_server, create_mcp_server, serve_stdio
 
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own handling would wait for a provider's thread
     if cascade is None:
         with provider.acquire(asynchronous=True) as port:
             asyncio.run(serve_stdio(create_mcp_server(port)))

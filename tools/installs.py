@@ -1,7 +1,7 @@
 """Install outside the checkout, and see each extra do its main job, or name the extra that is missing.
 
 With --wheel-only: the base wheel on this Python. Otherwise each extra alone, on two Pythons, with the newest and the
-lowest allowed dependencies, from the wheel and from a git URL. Either way, all the extras must resolve beside the
+lowest allowed dependencies from the wheel, and once from a git URL. Either way, all the extras must resolve beside the
 newest releases of the packages that users install with them.
 """
 
@@ -174,7 +174,7 @@ def main() -> None:
         cases = [(wheel, sys.executable, "", False)]
         if "--wheel-only" not in sys.argv:
             cases = [*product([wheel], ("3.11", "3.13"), JOBS, (False, True))]
-            cases += product([f"git+{ROOT.as_uri()}"], ("3.11", "3.13"), ("", "local"), [False])
+            cases += product([f"git+{ROOT.as_uri()}"], ["3.13"], JOBS, [False])
         results = [check(*case) for case in cases]
         results += [resolves_beside_neighbours(wheel), serves_langchain(wheel)]
     sys.exit(not all(results))

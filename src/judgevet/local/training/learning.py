@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +27,7 @@ from judgevet.local.training.fitting import Fitting
 from judgevet.local.training.languages import has_other_languages, translations
 from judgevet.local.training.lessons import Lessons
 from judgevet.local.training.reports import QuestionReport
+from judgevet.local.training.ridge import mean_kernels
 from judgevet.local.training.split import Split
 from judgevet.local.zero_shot.premises import Tokenized
 from judgevet.local.zero_shot.reading import Reading
@@ -95,13 +95,7 @@ class Learning:
         encoded = Encoded(features, lessons.texts, self._embedder(features.encoder) if features.fields else None)
         lesson = next(iter(lessons.by_question.values())).of_all(len(lessons.texts))
         examples = lesson.examples(encoded, lesson.vocabulary(encoded))
-        kernels = examples.kernels(slice(None), slice(None))
-        nothing = np.zeros((len(lessons.texts),) * 2, np.float32)
-        means = [
-            sum(islice(kernels, len(parts)), nothing) / max(1, len(parts))
-            for parts in (examples.vectors, examples.grams)
-        ]
-        return Pool(lessons, list(map(np.asarray, means)), unit(np.hstack(encoded.vectors)))
+        return Pool(lessons, mean_kernels(examples), unit(np.hstack(encoded.vectors)))
 
     def learn(
         self, split: Split, questions: Questions, folder: Path, *, fast: bool, unlabelled: Sequence[Row] = ()

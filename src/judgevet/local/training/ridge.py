@@ -140,6 +140,20 @@ def gram_matrix(examples: Examples, setting: Setting) -> Floats:
     return matrix
 
 
+def mean_kernels(examples: Examples) -> list[Floats]:
+    """Of meaning and of words, over the fields. In blocks, since a whole product of grams takes thrice the memory."""
+    count, fields = len(examples.outcomes), len(examples.vectors)
+    meaning, words = np.zeros((2, count, count), np.float32)
+    for at in range(0, count, _ROWS_PER_BLOCK):
+        rows = slice(at, at + _ROWS_PER_BLOCK)
+        for position, block in enumerate(examples.kernels(rows, slice(None))):
+            if position < fields:
+                meaning[rows] += block / fields
+            else:
+                words[rows] += block / len(examples.grams)
+    return [meaning, words]
+
+
 def calibrate(scores: list[Doubles], outcomes: Integers) -> Calibration:
     """Softmax regression on scores that no model has seen the labels of."""
     stacked = np.stack(scores, axis=-1).astype(np.float64)

@@ -13,7 +13,7 @@ from judgevet.local.zero_shot.grammar import is_clause
 from judgevet.local.zero_shot.sentences import pattern, sentences, word_set
 
 _FRAGMENT_WORDS = 3
-_QUESTION_CHARACTERS = 300
+_LEAD_CHARACTERS = 300
 _DOCUMENTS = "|".join(sorted(SOURCES | word_set("documentation faq guide handbook information manual policy text")))
 _MARKS = pattern(
     r"(?m)^[ \t]*(?:\d{1,2}[.)]|[-*\u2022]|#+) |\*\*| ?\[(?:\^|doc ?|source ?)?\d{1,2}(?:, ?\d{1,2})*\]"
@@ -80,7 +80,8 @@ def _under_their_headings(text: str) -> Iterator[str]:
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         words, is_item = _MARKS.sub("", line).strip(), bool(_ITEM.match(line))
         # With no claim below it to carry its words, a heading is checked as any other line is.
-        can_lead = following and not (_HEADING.fullmatch(following) or _is_courtesy(following))
+        has_claim_below = following and not (_HEADING.fullmatch(following) or _is_courtesy(following))
+        can_lead = has_claim_below and len(words) <= _LEAD_CHARACTERS
         if can_lead and _HEADING.fullmatch(line):
             heading, lead = "" if _is_courtesy(words) else f"{words.rstrip(':')}: ", ""
         elif can_lead and words.endswith(":") and not (is_item or following.endswith(":")):
@@ -108,6 +109,6 @@ def _question_in(fields: Mapping[str, str]) -> str | None:
     for name, text in fields.items():
         found = sentences(text) if words_in(name) & QUESTIONS or text.endswith("?") else []
         asked = [each for each in found if each.endswith("?")] or found
-        if asked and len(asked[-1]) <= _QUESTION_CHARACTERS:
+        if asked and len(asked[-1]) <= _LEAD_CHARACTERS:
             return f"{asked[-1].rstrip('.?')}?"
     return None

@@ -23,7 +23,6 @@ _QUESTIONS = Option("The questions, as JSON.", "FILE")
 _POLICY = Option("The rules that the answers must meet, as JSON.", "FILE")
 QuestionsFile = Annotated[str, _QUESTIONS]
 OptionalQuestionsFile = Annotated[str | None, _QUESTIONS]
-PolicyFile = Annotated[str, _POLICY]
 OptionalPolicyFile = Annotated[str | None, _POLICY]
 GateFolder = Annotated[str | None, Option("A gate folder, which gives the questions, policy and model.", "DIR")]
 JsonFlag = Annotated[bool, Option("Print JSON; an error is one JSON line on stderr.", flag="--json")]

@@ -140,6 +140,12 @@ def test_a_tier_that_breaks_or_was_changed_gives_no_verdict(gate, service):
             open_gate(path.parent)
 
 
+def test_a_formatter_that_sorts_keys_does_not_spoil_a_gate(gate):
+    for path in Path("gate").glob("*.json"):
+        path.write_text(json.dumps(json.loads(path.read_bytes()), sort_keys=True))
+    assert judgevet("--gate=gate", "0.5 0.999 b").returncode == 0
+
+
 def test_a_costly_tier_needs_answers_only_on_the_rows_that_can_reach_it():
     rows, policy = list(population(1500)), policy_from_json(floor(0.5))
     cheap, costly = as_records(rows, 0), as_records(rows, 1)

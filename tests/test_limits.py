@@ -5,6 +5,7 @@ import resource
 import zipfile
 
 import pytest
+from PIL import Image
 
 from tests.support import NOUL, failure, image_bytes, judgevet, write
 
@@ -68,6 +69,26 @@ def test_too_many_or_too_large_images(folder, count, size, limit):
     images = [{"id": str(number), "path": "a.png", "media_type": "image/png"} for number in range(count)]
     manifest = write("m.json", {"images": images, "by_question": {"clear": [image["id"] for image in images]}})
     assert limit in capped(*GATE, "--evidence-file", manifest)
+
+
+@pytest.mark.parametrize(
+    ("settings", "limit"),
+    [("a" + ".a" * 400_000 + "=1", "200 dots"), ("a=" + "[" * 400_000, "64 levels"), ("#" * (MIB + 1), "1 MiB")],
+    ids=["dotted", "deep", "long"],
+)
+def test_a_huge_gate_file(folder, settings, limit):
+    write("gate.toml", settings)
+    assert limit in capped("text", "--gate=.", "--json")
+
+
+@pytest.mark.parametrize("height", [10_000, 10_001, 17_000])
+def test_a_photo_from_a_phone_of_very_many_pixels(folder, height):
+    Image.new("L", (12_000, height)).save("a.jpg")
+    command = (*GATE, "--image=a.jpg", "--provider=judgevet.testing:FakeMediaSystemOnePort")
+    if height > 10_000:
+        assert "120 megapixels" in capped(*command)
+    else:
+        assert ((done := judgevet(*command)).returncode, done.stderr) == (0, "")
 
 
 def test_a_workbook_that_unpacks_to_over_a_gigabyte(folder):

@@ -21,7 +21,7 @@ from judgevet.local import LocalProvider
 
 TICKETS, QUESTIONS = HERE.parent / "examples/tickets.csv", HERE.parent / "examples/questions.json"
 TEAM = {"team": json.loads(QUESTIONS.read_bytes())["team"]}
-FIRST, BOTH = 120, 265  # the labelled rows before the killed command, and after it
+FIRST, BOTH = 200, 265  # the labelled rows before the killed command, and after it
 CHANCE = random.Random(0)
 
 
@@ -70,7 +70,7 @@ def main() -> None:
         training = ("--questions-file=q.json", "--output=work/model", "--fast")
         run("train", "first.json", *training)
         kill_often(rounds, ("train", "both.json", *training), model_answers)
-        labelling = ("--questions-file=q.json", "--output=work/gate", "--max-error=0.3", "--json")
+        labelling = ("--questions-file=q.json", "--output=work/gate", "--max-error=0.4", "--json")
         run("label", "first.json", *labelling)
         kill_often(rounds, ("label", "both.json", *labelling), labels_are_whole)
 

@@ -1,6 +1,8 @@
 """Picture files as people have them: decoded as they are shown, within limits, and told apart from their copies."""
 
 import re
+import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
@@ -18,6 +20,7 @@ LOOK_SIDE = 32
 # Saving a picture again, or at another size, moves its look by less than this at any one value, and on average.
 _COPY_MOST, _COPY_MEAN = 16, 1.5
 _LOOKS_PER_BLOCK = 512
+_quietly = threading.Lock()  # the filter of warnings is shared by all threads
 
 
 def media_type_of(data: bytes) -> str:
@@ -32,7 +35,7 @@ def opened(data: bytes, side: int) -> "Image":
     """Upright and in RGB, with white behind whatever is transparent. It may be shrunk, to no less than `side`."""
     with needs_extra("images"):
         from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
-    # Image.open would apply Pillow's own limit on pixels, which is a setting of the whole process.
+    # Image.open would refuse by Pillow's own limit on pixels, which is a setting of the whole process.
     readers: dict[str, Any] = {
         "image/png": PngImagePlugin.PngImageFile,
         "image/jpeg": JpegImagePlugin.JpegImageFile,
@@ -40,12 +43,10 @@ def opened(data: bytes, side: int) -> "Image":
     }
     reader = readers[media_type_of(data)]
     try:
-        file = reader(BytesIO(data))
+        with _quietly, warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            file = reader(BytesIO(data))
         if file.width * file.height > limits.IMAGE_PIXELS:
-            limit = f"{limits.IMAGE_PIXELS // 10**6} megapixels"
-            raise InputError(
-                f"is {file.width} by {file.height} pixels, over the limit of {limit}", kind=ErrorKind.TOO_LONG
-            )
+            raise Image.DecompressionBombError
         if getattr(file, "is_animated", False):
             raise InputError("is an animation; save the frame to judge as a picture of its own")
         file.draft("RGB", (side, side))
@@ -56,9 +57,13 @@ def opened(data: bytes, side: int) -> "Image":
             picture = picture.point(lambda value: value / 257)
         if not picture.has_transparency_data:
             return picture if picture.mode == "RGB" else picture.convert("RGB")
-        layer, shown = picture.convert("RGBA"), Image.new("RGB", picture.size, "white")
+        layer = picture if picture.mode == "RGBA" else picture.convert("RGBA")
+        shown = Image.new("RGB", picture.size, "white")
         shown.paste(layer, mask=layer)
         return shown
+    except Image.DecompressionBombError:
+        limit = f"{limits.IMAGE_PIXELS // 10**6} megapixels"
+        raise InputError(f"is over the limit of {limit}; save it at a smaller size", kind=ErrorKind.TOO_LONG) from None
     except InputError:
         raise
     except Exception as error:  # Pillow's decoders raise errors of many kinds.

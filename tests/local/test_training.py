@@ -246,6 +246,7 @@ def test_a_question_that_zero_shot_refuses_can_be_learnt(tmp_path):
         ("model.json", lambda data: data.replace(b'_model": 1', b'_model": 4'), "later release"),
         ("model.json", lambda data: data.replace(b'"blend"', b'"magic"'), "damaged"),
         ("model.json", lambda data: data.replace(b'"claim"', b'"lost"'), "damaged"),
+        ("model.json", lambda data: data.replace(b'"blend"', rb'"\ud800"'), "damaged"),
         ("model.json", lambda data: data[:50], "not valid JSON"),
         ("*.safetensors", lambda data: data[:-1] + bytes([data[-1] ^ 1]), "damaged"),
     ],

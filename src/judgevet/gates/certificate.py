@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
 from msgspec.structs import replace
 
 from judgevet.documents import fingerprint
@@ -30,10 +30,12 @@ class CascadeCertificate(Struct, frozen=True, kw_only=True, forbid_unknown_field
     checksum: str = ""
 
     def sealed(self) -> "CascadeCertificate":
-        return replace(self, checksum=fingerprint(replace(self, checksum="")))
+        """The checksum does not go by the order of keys, which a formatter of JSON may change."""
+        return replace(self, checksum=fingerprint(to_builtins(replace(self, checksum=""), order="sorted")))
 
     def check(self, gates: Sequence[Gate]) -> None:
-        if self != self.sealed():
+        # Stored certificates may have a checksum of the keys in the order that they were written.
+        if self.checksum not in (self.sealed().checksum, fingerprint(replace(self, checksum=""))):
             raise PolicyDefinitionError(f"certificate: it was edited, so {STALE}", kind=ErrorKind.CERTIFICATE)
         if self.rules != tiers_fingerprint(gates):
             message = f"certificate: the tiers, their rules or the questions have changed, so {STALE}"

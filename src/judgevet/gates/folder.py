@@ -18,8 +18,8 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from judgevet import limits
-from judgevet.documents import encode
-from judgevet.errors import ConfigurationError, JudgevetError, OutputError, located, writing
+from judgevet.documents import TOO_DEEP, encode
+from judgevet.errors import ConfigurationError, ErrorKind, JudgevetError, OutputError, located, writing
 from judgevet.files import PathLike, read_text
 from judgevet.gates.cascade import Cascade, Tier
 from judgevet.gates.certificate import CascadeCertificate
@@ -32,6 +32,7 @@ from judgevet.questions import Questions, parse_questions
 
 FORMAT = 1
 GATE_FILE = "gate.toml"
+_MOST_DOTS = 200  # the time to read a dotted key grows with the square of its parts
 _Rule = Literal["any", "all"]
 _ANY_GATE_FILE = FileKind("a gate's settings", lambda path: True, private=False)
 
@@ -51,7 +52,7 @@ class TierSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 class GateSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """`version` counts the times that judgevet has written the folder."""
 
-    judgevet_gate: int = FORMAT
+    judgevet_gate: Annotated[int, Meta(ge=1)] = FORMAT
     version: Annotated[int, Meta(ge=0)] = 0
     questions: str = "questions.json"
     certificate: str | None = None
@@ -67,11 +68,16 @@ def usual_cost(provider: str) -> float:
 def read_settings(folder: PathLike) -> GateSettings:
     with located(f"`gate`: {GATE_FILE}"):
         try:
-            document = tomllib.loads(read_text(Path(folder, GATE_FILE), limits.MIB))
-            if document.get("judgevet_gate", FORMAT) != FORMAT:
+            text = read_text(Path(folder, GATE_FILE), limits.MIB)
+            if any(line.count(".") > _MOST_DOTS for line in text.split("\n")):
+                raise ConfigurationError(f"a line has over {_MOST_DOTS} dots", kind=ErrorKind.TOO_DEEP)
+            document = tomllib.loads(text)
+            if isinstance(version := document.get("judgevet_gate"), int) and version > FORMAT:
                 raise ConfigurationError("it was written by a later release; upgrade judgevet")
             return msgspec.convert(document, GateSettings)
-        except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+        except RecursionError:
+            raise ConfigurationError(f"it {TOO_DEEP}", kind=ErrorKind.TOO_DEEP) from None
+        except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
             raise ConfigurationError(str(error)) from None
 
 

@@ -122,7 +122,7 @@ def read_meta(records: PathLike) -> Meta | None:
             raise InputError("these records were written by a later release; upgrade judgevet")
         try:
             return msgspec.convert(document, Meta)
-        except msgspec.ValidationError:
+        except (msgspec.ValidationError, UnicodeError):
             raise InputError("this file is not judgevet's, or is damaged; move it away") from None
 
 

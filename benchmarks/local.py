@@ -13,6 +13,7 @@ from benchmarks.harness import parser
 def main() -> None:
     command = parser(__doc__)
     command.add_argument("--speed-only", action="store_true", help="skip the quality tables, which take a quarter hour")
+    command.add_argument("--setfit", help="the Python that has SetFit and cleanlab, if that is another")
     options = command.parse_args()
     if options.data is None:
         print("Skipped: this benchmark needs --data.")
@@ -21,7 +22,7 @@ def main() -> None:
         if not options.speed_only:
             local_quality.report(options.data, Path(scratch), options.quick)
         local_speed.report(options.data, Path(scratch), options.peers, options.quick)
-        local_training.report(options.data, Path(scratch), options.peers, options.quick)
+        local_training.report(options.data, Path(scratch), options.peers, options.setfit, options.quick)
 
 
 if __name__ == "__main__":

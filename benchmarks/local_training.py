@@ -91,6 +91,7 @@ def wrong_labels(data: Path, scratch: Path, peer: Callable[..., Any], quick: boo
         print(f"| In the first {share:.0%} of rows | {' | '.join(f'{each:.1%}' for each in found)} |", flush=True)
 
 
-def report(data: Path, scratch: Path, python: str, quick: bool) -> None:
-    for part in (answering, training_time, wrong_labels):
-        part(data, scratch, partial(ask_peer, python, scratch), quick)
+def report(data: Path, scratch: Path, python: str, setfit: str | None, quick: bool) -> None:
+    answering(data, scratch, partial(ask_peer, python, scratch), quick)
+    for part in (training_time, wrong_labels):
+        part(data, scratch, partial(ask_peer, setfit or python, scratch), quick)

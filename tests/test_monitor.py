@@ -61,6 +61,8 @@ def test_labels_confirm_or_break_the_bound_or_are_too_few_even_with_no_reference
     results = [monitored(live(count, change, labelled=True)) for count, change in cases]
     verdicts = [(status, found["checks"]["error"]["verdict"], found["has_reference"]) for status, found in results]
     assert verdicts == [(0, "too few", False), (0, "confirmed", False), (3, "broken", False)]
+    unlabelled = judgevet("monitor", live(500), "--policy=p.json", "--questions-file=q.json", "--json")
+    assert "nothing can be checked" in failure(unlabelled)["error"]
 
 
 def test_nothing_to_compare_is_an_error_and_never_steady(policy):

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
         NetworkConfig,
     )
 
-__version__ = "1.2.0"
+__version__ = "1.3.0"
 
 __all__ = [
     "Answer",

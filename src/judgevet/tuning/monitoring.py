@@ -131,6 +131,8 @@ def monitor(
     if not live.traffic.rows:
         raise InputError(f"there is nothing to compare: {live.others:,} lines, and no answer from the certified model")
     bounds = {name: bound for name, bound in certificate.bounds.items() if name in MEANINGS and live.by_row.rows}
+    if not (bounds or certificate.reference):
+        raise InputError("nothing can be checked: give labelled rows, or tune again for a certificate that sees shifts")
     risk = (1 - certificate.confidence) / max(1, len(bounds))
     checks = [_spot_check(name, bound, (live.by_row, live.by_state), risk) for name, bound in bounds.items()]
     shifts = shifts_in(live.traffic, certificate.reference) if certificate.reference else []

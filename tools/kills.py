@@ -70,9 +70,10 @@ def main() -> None:
         training = ("--questions-file=q.json", "--output=work/model", "--fast")
         run("train", "first.json", *training)
         kill_often(rounds, ("train", "both.json", *training), model_answers)
-        labelling = ("--questions-file=q.json", "--output=work/gate", "--max-error=0.4", "--json")
-        run("label", "first.json", *labelling)
-        kill_often(rounds, ("label", "both.json", *labelling), labels_are_whole)
+        labelling = ("--questions-file=q.json", "--output=work/gate", "--json")
+        run("label", "first.json", *labelling, "--max-error=0.4")
+        # Another bound makes it write a new version of the gate.
+        kill_often(rounds, ("label", "both.json", *labelling, "--max-error=0.45"), labels_are_whole)
 
 
 if __name__ == "__main__":

@@ -220,6 +220,22 @@ def test_the_check_is_a_fair_sample_of_the_input_even_if_all_rows_of_one_kind(fo
     assert 0.25 < reference_share("tools") < 0.42
 
 
+@pytest.mark.parametrize("come_labelled", [True, False])
+def test_rows_of_a_new_kind_are_checked_in_their_share_before_anything_is_said_of_them(folder, come_labelled):
+    questions = {"aisle": {**QUESTIONS["aisle"], "criteria": dict.fromkeys((*THREE, "music"))}}
+    grown = [*ROWS[:480], *lists(120, seed=1, aisles=["music"])]
+    if come_labelled:
+        grown = [{**row, "expected": {"aisle": aisle_of(row["state"])}} for row in grown]
+    with labelling(grown[:480], questions, max_error=0.15) as work:
+        label_until(work, "done")
+    with labelling(grown[:484], questions, max_error=0.15) as work:
+        assert (work.progress.stage, "does not speak for the new" in work.progress.notes[0]) == ("done", True)
+    with labelling(grown, questions, max_error=0.15) as work:
+        work.go_to("done")
+        assert label_until(work, "done").stage == "done"
+    assert 0.1 < reference_share("music") < 0.3
+
+
 def test_no_check_begins_on_too_few_random_rows_and_more_rows_let_the_work_go_on(folder):
     picked = [{**row, "judgevet_selection": "review"} for row in ROWS[:100]]
     with labelling([*picked, *ROWS[100:130]]) as work:

@@ -1,32 +1,56 @@
-"""The input's rows into the store.
-
-Teaching takes the hardest rows first, so what it leaves is easier than the traffic. The rows for checking are therefore
-reserved by lot, and the model never learns from them. Only the lot decides: a row that has a label already, or that an
-earlier input had for teaching, is reserved like any other, or the check would lack just those kinds of row. Rows that
-come only as picked for review, as in the file that a gate keeps, are no sample of the traffic, and always teach.
-"""
+"""The input's rows into the store."""
 
 from collections import Counter
+
+from msgspec.structs import replace
 
 from judgevet.datasets.checking import checked_rows
 from judgevet.datasets.rows import AnyRows, Row
 from judgevet.documents import encode
 from judgevet.errors import InputError
-from judgevet.labelling.state import Goal, Round
+from judgevet.labelling.lots import draw_lots
+from judgevet.labelling.state import Round
 from judgevet.labelling.store import Store
 
-_RESERVED_SHARE = 0.4
 # More unlabelled rows than this add little, so a random draw of them is kept.
 _MOST_ROWS, _MOST_PICTURES = 10_000, 2500
 _MOST_UNREADABLE = 0.1
+# A finished check is outdated by the first. One under way bears more, since a live gate goes on adding to its file.
+_SLIGHT_CHANGE, _LARGE_CHANGE = 0.02, 0.2
 
 
 def take_in(store: Store, rows: AnyRows) -> list[str]:
     """Returns notes for the person."""
+    distinct, copies, errors = _read(rows, store)
+    labelled = {key: labels for key, row in distinct.items() if (labels := _labels_of(row, store))}
+    # A fingerprint is a random number, so the lowest are a random draw.
+    drawn = sorted(distinct)[: _MOST_PICTURES if any(row.item.photos for row in distinct.values()) else _MOST_ROWS]
+    with store.changing():
+        answered = {key for (key,) in store.db.execute("SELECT DISTINCT key FROM answers")}
+        queued = {key for key, _ in store.queue(waiting=False)}
+        kept = {*drawn, *labelled} | (distinct.keys() & (answered | queued))
+        changed = kept ^ {key for (key,) in store.db.execute("SELECT key FROM rows WHERE copies")}
+        store.db.execute("UPDATE rows SET copies = 0")
+        store.db.executemany(
+            """INSERT INTO rows VALUES (?, ?, ?, ?, ?, 0, 0) ON CONFLICT DO UPDATE
+            SET id = excluded.id, images = excluded.images, copies = excluded.copies""",
+            (_entry(key, distinct[key], max(1, copies[key])) for key in kept),
+        )
+        _forget_departed(store)
+        at_random = [key for key in drawn if copies[key]]
+        draw_lots(store, at_random, picked=len(drawn) - len(at_random))
+        _add_labels(store, labelled)
+        notes = _follow_the_input(store, len(changed), len(kept))
+    return [*notes, f"Rows left out: {len(errors):,}. The first is {errors[0]}."] if errors else notes
+
+
+def _read(rows: AnyRows, store: Store) -> tuple[dict[str, Row], Counter[str], list[str]]:
+    """The distinct rows; how often each comes, not counting where it was picked for its outcome; and the errors."""
     distinct: dict[str, Row] = {}
-    copies: Counter[str] = Counter()  # among the rows that were not picked
+    copies: Counter[str] = Counter()
     errors, total = [], 0
-    for total, row in enumerate(checked_rows(rows, store.questions), 1):  # noqa: B007
+    for row in checked_rows(rows, store.questions):
+        total += 1
         if row.error is not None:
             errors.append(row.error)
             continue
@@ -36,42 +60,21 @@ def take_in(store: Store, rows: AnyRows) -> list[str]:
             distinct[key] = row
     if not distinct or len(errors) > _MOST_UNREADABLE * total:
         raise InputError(f"{errors[0]} ({len(errors):,} rows fail)" if errors else "the input has no rows")
-    labelled = {key: labels for key, row in distinct.items() if (labels := _labels_of(row, store))}
-    drawn = sorted(distinct)[: _MOST_PICTURES if any(row.item.photos for row in distinct.values()) else _MOST_ROWS]
-    with store.changing():
-        answered = {key for (key,) in store.db.execute("SELECT DISTINCT key FROM answers")}
-        queued = {key for key, _ in store.queue(waiting=False)}
-        kept = {*drawn, *labelled} | (distinct.keys() & (answered | queued))
-        new = kept - {key for (key,) in store.db.execute("SELECT key FROM rows")}
-        is_checking = store.get("round", Round) is not None
-        reserved = (_reserved_among(drawn, copies) - store.spent()) | (queued if is_checking else set())
-        store.db.execute("UPDATE rows SET copies = 0, reserved = 0")
-        store.db.executemany(
-            """INSERT INTO rows VALUES (?, ?, ?, ?, ?, 0, ?) ON CONFLICT DO UPDATE
-            SET id = excluded.id, images = excluded.images, copies = excluded.copies""",
-            (_entry(key, distinct[key], max(1, copies[key])) for key in kept),
-        )
-        store.db.executemany("UPDATE rows SET reserved = 1 WHERE key = ?", ((key,) for key in reserved))
-        _forget_departed(store)
-        if not is_checking:
-            store.db.execute("DELETE FROM queue WHERE key IN (SELECT key FROM rows WHERE reserved)")
-        _add_labels(store, labelled)
-        has_run_out = store.get("finished", Goal) is None and not store.queue(1)
-        if is_checking and (len(new) > len(kept) / 2 or (has_run_out and new & reserved)):
-            store.put("wish", "teach")  # the check is of other rows than these
-    return [f"Rows left out: {len(errors):,}. The first is {errors[0]}."] if errors else []
+    return distinct, copies, errors
 
 
-def _reserved_among(drawn: list[str], copies: Counter[str]) -> set[str]:
-    """Picked rows teach, so each lets two more of the others check. Of a gate's kept rows, that is usually all."""
-    at_random = [key for key in drawn if copies[key]]
-    share = _RESERVED_SHARE + 2 * (len(drawn) - len(at_random)) / max(1, len(at_random))
-    return {key for key in at_random if _lot(key, 1) < share}
-
-
-def _lot(key: str, part: int) -> float:
-    """A fingerprint is a random number. Its start decides whether a row is kept, and two later parts the rest."""
-    return int(key[10 * part : 10 * part + 10], 16) / 16**10
+def _follow_the_input(store: Store, changed: int, rows: int) -> list[str]:
+    """A check speaks for the input that it began on. So it starts anew once that has changed by more than a little."""
+    if (checking := store.get("round", Round)) is None:
+        return []
+    has_run_out = changed and not checking.locked and not store.queue(1)
+    changed += checking.changed_rows
+    is_outdated = bool(has_run_out or changed > (_SLIGHT_CHANGE if checking.locked else _LARGE_CHANGE) * rows)
+    store.put("round", replace(checking, changed_rows=changed, is_outdated=is_outdated or checking.is_outdated))
+    news = f"{changed:,} rows have come or gone since the check began"
+    if is_outdated:
+        return [f"{news}, so it starts anew. Any gate stays as it is until then."]
+    return [f"{news}. It does not speak for the new ones; to include them, go back to teach."] if changed else []
 
 
 def _labels_of(row: Row, store: Store) -> dict[str, object]:
@@ -80,7 +83,7 @@ def _labels_of(row: Row, store: Store) -> dict[str, object]:
 
 def _entry(key: str, row: Row, copies: int) -> tuple[object, ...]:
     images = encode([photo.path for photo in row.item.photos]).decode()
-    return key, row.id, encode(row.state).decode(), images, copies, _lot(key, 2)
+    return key, row.id, encode(row.state).decode(), images, copies
 
 
 def _forget_departed(store: Store) -> None:

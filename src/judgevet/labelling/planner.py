@@ -16,6 +16,7 @@ from judgevet.documents import encode, fingerprint
 from judgevet.gates.folder import GateSettings, TierSettings, publish
 from judgevet.identity import LOCAL_PROVIDER
 from judgevet.labelling.checking import Check
+from judgevet.labelling.lots import move_on
 from judgevet.labelling.state import Goal, Progress, Round, Stage, labels_to_check, risk_share
 from judgevet.labelling.store import Store
 from judgevet.labelling.teaching import Outlook, Teaching, has_levelled_off
@@ -58,7 +59,7 @@ class Planner:
             self._subject, self._teaching, self._check = subject, None, None
         self._goal, self._intent = goal, validate_policy(policy_from_json(goal.policy), store.questions)
         checking = store.get("round", Round)
-        if checking and (wish == "teach" or checking.subject != self._fingerprint()):
+        if checking and (wish == "teach" or checking.is_outdated or checking.subject != self._fingerprint()):
             self._end_check(checking)
             checking = None
         checking = checking or self._teach(count, forced=wish in ("check", "done"))
@@ -95,7 +96,7 @@ class Planner:
             notes.append("The rows have run out before a certificate. Add more to the input, and run this again.")
         elif outlook is None and forced:
             notes.append("There is no model to check yet. Each question needs ten labels, of two answers or more.")
-        elif outlook and (outlook.labels_needed or 0) > (left := self._unlabelled()):
+        elif outlook and (outlook.labels_needed or 0) > 2 * (left := self._unlabelled()):  # early estimates run high
             notes.append(f"Only {left:,} rows are left to label, which may be too few. Add more if you can.")
         figures = (
             {"pass_share": outlook.share, "aim": outlook.aim, "labels_needed": outlook.labels_needed} if outlook else {}
@@ -181,7 +182,7 @@ class Planner:
         """Its rows may teach from now on. The next check takes the rows after them, which nobody has seen."""
         store = self._store
         with store.changing():
-            store.spend(reached := self._reached(checking))
+            move_on(store, reached := self._reached(checking))
             store.put("attempts", 0 if checking.locked else checking.attempts + (len(reached) >= _FEWEST_CHECKED))
             store.put("teach_until", self._labelled() + max(20, self._labelled() // 10))
             store.put("round", None)

@@ -23,7 +23,7 @@ class Round(Struct, frozen=True):
 
     `subject` is a fingerprint of the questions and the policy, `aim` the share that should pass, and `error` the one
     that teaching led us to expect there. Once a report has shown its mistakes, its labels are `locked`.
-    Answers whose number is over `since` were given during it.
+    Answers whose number is over `since` were given during it, and so many `changed_rows` have come or gone.
     """
 
     subject: str
@@ -32,6 +32,8 @@ class Round(Struct, frozen=True):
     error: float
     locked: bool = False
     since: int = 0
+    changed_rows: int = 0
+    is_outdated: bool = False
 
 
 class Progress(Struct, frozen=True, kw_only=True):

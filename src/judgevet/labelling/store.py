@@ -133,18 +133,6 @@ class Store:
         found = self.db.execute("SELECT key, skipped FROM settled ORDER BY number DESC")
         return {key: bool(skipped) for key, skipped in found}
 
-    def spent(self) -> set[str]:
-        """The rows that can check no more, since an earlier check has shown how the model does on them."""
-        if self.get("spent", set[str]) is None:  # a store that has no such list counts all that have taught
-            taught = self.db.execute("SELECT key FROM rows JOIN answers USING (key) WHERE NOT reserved")
-            self.put("spent", {key for (key,) in taught})
-        return self.get("spent", set[str]) or set()
-
-    def spend(self, keys: Sequence[str]) -> None:
-        with self.changing():
-            self.put("spent", self.spent().union(keys))
-            self.db.executemany("UPDATE rows SET reserved = 0 WHERE key = ?", ((key,) for key in keys))
-
     def count(self, query: str, *values: object) -> int:
         return int(self.db.execute(query, values).fetchone()[0] or 0)
 

@@ -14,7 +14,7 @@ from judgevet.records.scoring import ConfusionCell, Outcome, RowResult
 EXAMPLES = 20
 UNSCORED = {
     "error": "with an error",
-    "seen_in_training": "that the model was trained on",
+    "seen_in_training": "that the model was trained on, or near copies of those",
     "missing_label": "with a label missing",
     "two_sided_rule": "under a Noul rule with both min and max",
 }

@@ -31,7 +31,7 @@ class _Reading(NamedTuple):
 
 def label(
     *,
-    inputs: Annotated[list[str], Argument("Rows, as for batch. Any labels in them are used to teach.", "INPUT...")],
+    inputs: Annotated[list[str], Argument("Rows, as for batch. Any labels in them are used.", "INPUT...")],
     max_error: Annotated[float, Option("Wrong passes, of the passes: 0.05 is 5%.", "SHARE")],
     output: Annotated[str, Option("The gate folder. The labels are kept beside it, in DIR.labels.", "DIR")],
     questions_file: Annotated[str | None, Option("Without it, the page helps to write the questions.", "FILE")] = None,

@@ -231,7 +231,8 @@ def test_rows_of_a_new_kind_are_checked_in_their_share_before_anything_is_said_o
     with labelling(grown[:484], questions, max_error=0.15) as work:
         assert (work.progress.stage, "does not speak for the new" in work.progress.notes[0]) == ("done", True)
     with labelling(grown, questions, max_error=0.15) as work:
-        work.go_to("done")
+        if come_labelled:
+            work.go_to("done")
         assert label_until(work, "done").stage == "done"
     assert 0.1 < reference_share("music") < 0.3
 

@@ -136,6 +136,19 @@ def test_rare_bad_rows_are_pointed_out_and_can_be_bounded():
     assert tune(records, LOOSE, max_error=0.05, max_leak=0.1, questions=NOUL).fitted.leak.value == 0
 
 
+@pytest.mark.parametrize(("leak", "warned"), [(None, True), (0.1, False)])
+def test_the_gate_says_when_its_certificate_let_most_bad_rows_through(service, leak, warned):
+    rows = [(0.99, True)] * 7000 + [(0.7, False)] * 100
+    write_lines("in.jsonl", [{"state": f"row {n} {p}", "expected": {"clear": ok}} for n, (p, ok) in enumerate(rows)])
+    service.default = noul_from_state
+    judgevet("batch", "in.jsonl", "--questions-file", "q.json", "--output", "out.jsonl")
+    write("p.json", floor(0.5))
+    tuned = judgevet(*TUNE, "--max-error", 0.05, *(("--max-leak", leak) if leak else ()))
+    write("STATE.txt", "0.99")
+    gated = judgevet(*shlex.split(tuned.stdout.splitlines()[-1])[1:])
+    assert (gated.returncode, "says little of bad content" in gated.stdout + gated.stderr) == (0, warned)
+
+
 def test_a_shortfall_says_what_would_do():
     few = tune(alike(40, 0.99, True), LOOSE, max_error=0.05, questions=NOUL)
     assert (bool(few), few.policy, few.shortfall.best) == (False, None, 0.32)

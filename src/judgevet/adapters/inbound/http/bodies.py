@@ -1,6 +1,5 @@
 """Request bodies: JSON, or the multipart form in which the vendor's SDK sends images."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,10 +10,11 @@ from judgevet import limits
 from judgevet.adapters.inbound.gate_request import GateRequest, read_questions, require_few_values
 from judgevet.adapters.inbound.http.refusal import Refusal
 from judgevet.documents import members
-from judgevet.errors import ErrorKind, InputError
+from judgevet.errors import ErrorKind, InputError, located
 from judgevet.judge import Gate
 from judgevet.manifest import decode_image
-from judgevet.media import SIGNATURES, ImageAttachment, ImageEvidence
+from judgevet.media import ImageAttachment, ImageEvidence
+from judgevet.pictures import media_type_of
 from judgevet.questions import Questions
 from judgevet.state import load_with_state, state_text
 
@@ -94,7 +94,5 @@ def _evidence_of(request: Mapping[str, Any], questions: Questions, parts: Mappin
 
 def _image(reference: str, asset: Mapping[str, Any], parts: Mapping[str, bytes]) -> ImageAttachment:
     data = parts.get(str(asset["part"]), b"") if asset.get("part") else decode_image(str(asset.get("data_base64")))
-    for media_type, signature in SIGNATURES.items():
-        if re.match(signature, data):
-            return ImageAttachment(reference, data, media_type)
-    raise InputError("an asset is not a PNG, JPEG or WebP image")
+    with located("an asset"):
+        return ImageAttachment(reference, data, media_type_of(data))

@@ -24,6 +24,7 @@ class Cascade:
 
     def __init__(self, tiers: Sequence[Tier], certificate: CascadeCertificate | None = None, version: int = 0) -> None:
         self.tiers, self.certificate, self.version = tuple(tiers), certificate, version
+        self.positions = {tier.name: position for position, tier in enumerate(tiers)}
         if certificate is not None:
             certificate.check([tier.gate for tier in tiers])
 

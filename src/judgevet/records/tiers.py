@@ -39,7 +39,6 @@ class LaterTier:
 class CascadeScorer:
     def __init__(self, cascade: Cascade, sources: Sequence[Source] = ()) -> None:
         self._cascade = cascade
-        self._positions = {tier.name: position for position, tier in enumerate(cascade.tiers)}
         self._scorers = [Scorer(tier.gate, Source()) for tier in cascade.tiers]
         self._marks = [(tier.name, cascade.cost_up_to(position)) for position, tier in enumerate(cascade.tiers)]
         self._models: set[tuple[int, str | None]] = set()
@@ -55,7 +54,7 @@ class CascadeScorer:
 
     def through(self, first: Record, later: Sequence[LaterTier] = ()) -> RowResult:
         """A record that names its tier starts there."""
-        position = 0 if later else self._positions.get(first.tier or "", 0)
+        position = 0 if later else self._cascade.positions.get(first.tier or "", 0)
         result = self.at(position, first)
         while self._cascade.goes_on(position, result.outcome):
             position += 1

@@ -35,7 +35,6 @@ class LiveRows:
         self.traffic, self.by_row, self.by_state, self.others = Traffic(), Scores(), Scores(), 0
         self.times: dict[int, str] = {}
         self._cascade, self._models, self._scorer = cascade, models, CascadeScorer(cascade)
-        self._positions = {tier.name: position for position, tier in enumerate(cascade.tiers)}
         self._states: set[int] = set()
 
     def read(self, source: PathLike) -> None:
@@ -69,8 +68,8 @@ class LiveRows:
 
         Any other is one tier's answer, as in an audit log. Those of the first tier stand for the rows.
         """
-        if record.tier in self._positions:
-            position = self._positions[record.tier]
+        if record.tier in self._cascade.positions:
+            position = self._cascade.positions[record.tier]
             result = self._scored(position, record)
             if result is not None and self._cascade.goes_on(position, result.outcome):  # under a newer policy
                 self.traffic.add(None, None, is_settled=False)

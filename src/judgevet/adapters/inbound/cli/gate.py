@@ -105,7 +105,7 @@ def gate(
     if json_output:
         emit_json(judgment.to_json())
     else:
-        deciding = next(tier for tier in cascade.tiers if tier.name == (judgment.tier or ""))
+        deciding = cascade.tiers[cascade.positions[judgment.tier or ""]]
         display.show_judgment(judgment, deciding.gate.policy)
         if cascade.certificate is not None:
             emit(f"Certified: {cascade.certificate.promise}.", err=True)

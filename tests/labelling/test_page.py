@@ -21,6 +21,13 @@ from tests.support import image_bytes, running, write, write_lines
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 expect.set_options(timeout=60_000)
 
+# Read in one step, since the page changes by itself as the model learns.
+ROW_ON_SCREEN = """() => {
+    const one = selector => document.querySelector(selector);
+    if (one("#rows").hidden || one("#activity").textContent || one("main").ariaBusy === "true") return null;
+    return [one("#stages [aria-current]").innerText, !!one(".options .marked"), one("#content dd").innerText];
+}"""
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -47,13 +54,17 @@ def opened(browser, url, **options):
 
 
 def press(page, key):
-    with page.expect_response(lambda response: response.url.endswith(("answer", "undo"))):
-        page.keyboard.press(key)
-    page.evaluate("new Promise(done => setTimeout(done, 5))")
+    """The page is busy from the key until it shows the reply. The last screen comes unasked, and ignores keys."""
+    page.keyboard.press(key)
+    page.wait_for_selector("main[aria-busy=false]")
+
+
+def key_for(text):
+    return str(1 + THREE.index(aisle_of(text)))
 
 
 def label_one(page):
-    press(page, str(1 + THREE.index(aisle_of(page.inner_text("#content dd")))))
+    press(page, key_for(page.inner_text("#content dd")))
 
 
 def stored():
@@ -81,18 +92,20 @@ def test_from_no_questions_to_a_certified_gate_by_keyboard(browser, folder):
         page.get_by_label("A short name").fill("aisle")
         page.keyboard.press("Enter")
         expect(page.locator("#rows")).to_be_visible()
-        seen = set()
+        seen, last_stage = set(), None
         while not page.is_visible("#done"):
-            stage = page.inner_text("#stages [aria-current]")
-            if page.is_visible("#rows") and not page.inner_text("#activity"):
-                is_suggested = page.locator(".options .marked").count() == 1
-                assert not (is_suggested and (stage, False) in seen and stage == "Check")
-                if (stage, is_suggested) not in seen:
-                    assert_sound(page, stage.lower())
-                seen.add((stage, is_suggested))
-                with contextlib.suppress(StopIteration):  # the last screen came meanwhile
-                    label_one(page)
-            page.wait_for_timeout(20)
+            shown = page.evaluate(ROW_ON_SCREEN)
+            if shown is None:
+                page.wait_for_timeout(20)
+                continue
+            stage, is_suggested, text = shown
+            # The row that is on the screen as the check starts was picked before it.
+            assert not (is_suggested and stage == last_stage == "Check")
+            if (stage, is_suggested) not in seen:
+                assert_sound(page, stage.lower())
+            seen.add((stage, is_suggested))
+            last_stage = stage
+            press(page, key_for(text))
         assert {("Teach", True), ("Check", False)} <= seen
         assert_sound(page, "done")
     assert json.loads(Path("gate/policy.json").read_bytes())["certificate"]["bounds"] == {"error": 0.1}

@@ -10,20 +10,21 @@ const ADVICE = {
 const WISHES = {teach: ["check"], check: ["teach", "done"], done: ["teach"]};
 const percent = share => `${Math.round(share * 100)}%`;
 
-let setup, wording, status, row, screen, task, isBusy = false, isCorrecting = false;
+let setup, wording, status, row, screen, task, isCorrecting = false;
 const answers = [];  // this tab's, for undo
+const isBusy = () => $("main").ariaBusy === "true";
 
 // One action at a time, so that a key is never taken for a row that has not been shown.
 async function act(action) {
-  if (isBusy) return;
-  isBusy = true;
+  if (isBusy()) return;
+  $("main").ariaBusy = true;
   try {
     await action();
     $("#error").textContent = status?.failure ?? "";
   } catch (error) {
     $("#error").textContent = error.message;
   } finally {
-    isBusy = false;
+    $("main").ariaBusy = false;
   }
 }
 
@@ -120,7 +121,7 @@ async function openEarlier() {
 
 async function poll() {
   const stage = status.progress.stage, reply = await call("status");
-  if (isBusy) return;
+  if (isBusy()) return;
   showStatus(reply);
   // A row that is on the screen stays there, so that no key lands on one that the person has not read.
   if (screen === "waiting" || (reply.progress.stage !== stage && (screen === "done" || reply.progress.stage === "done"))) next();
@@ -136,7 +137,7 @@ addEventListener("keydown", event => {
   if (event.target === $("#content") || (event.key === "Enter" && event.target.closest("button"))) return;
   const turn = !row.active.filter.value && {ArrowLeft: undo, ArrowRight: () => answer(task, null)}[event.key];
   // A key that is held down, or pressed before the next row shows, must not label it.
-  const isEarly = isBusy || (event.repeat && (turn || event.key === "Enter" || /^\d$/.test(event.key)));
+  const isEarly = isBusy() || (event.repeat && (turn || event.key === "Enter" || /^\d$/.test(event.key)));
   if (turn && !isEarly) turn();
   if (isEarly || turn || row.active.press(event.key)) event.preventDefault();
 });

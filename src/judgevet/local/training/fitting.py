@@ -133,15 +133,20 @@ class Fitting:
         if to_beat <= 0:
             return best
         blend = calibrate([*terms(quick.left_out[sample]), zero_shot], truth)
-        trials = [replace(quick, method="blend", calibration=blend, rows=sample)]
+        # A blend is calibrated on the very rows that judge it. What that alone would gain is no merit of the blend's.
+        flattery = quick.brier(sample) - brier(calibrate(terms(quick.left_out[sample]), truth).shares, truth)
+        trials = [
+            (brier(blend.shares, truth) + flattery, replace(quick, method="blend", calibration=blend, rows=sample))
+        ]
         if not (of_pictures or is_taxonomy(self._lesson.question)):
             # Reading every example is slow, so it must first show promise with the sample alone to learn from.
             few = quick.examples.pick(sample)
             promise = min(self._try(few, quick.setting).brier(sample) - margin, quick.brier(sample) + margin)
             if self._try_readings(few, quick.setting).brier(sample) < promise:
-                trials.append(self._try_readings(quick.examples, quick.setting))
-        slow = min(trials, key=lambda trial: trial.brier(sample))
-        return slow if slow.brier(sample) < to_beat else best
+                read = self._try_readings(quick.examples, quick.setting)
+                trials.append((read.brier(sample), read))
+        error, slow = min(trials, key=lambda trial: trial[0])
+        return slow if error < to_beat else best
 
     def _try(self, examples: Examples, setting: Setting) -> _Trial:
         duals, left_out = solve(examples, setting)

@@ -3,15 +3,14 @@
 import csv
 import io
 import re
+import shutil
 import tempfile
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import lru_cache
 from itertools import chain, repeat, zip_longest
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
-
-import msgspec
+from typing import IO, Any, NamedTuple
 
 from judgevet import limits
 from judgevet.answers import Answer
@@ -24,7 +23,6 @@ from judgevet.datasets.columns import (
     from_text_cell,
 )
 from judgevet.datasets.rows import Row
-from judgevet.documents import encode
 from judgevet.errors import InputError
 from judgevet.files import PathLike, read_lines
 from judgevet.outputs import Edits, FileKind, replacing, starts_with
@@ -36,6 +34,7 @@ from judgevet.records.scoring import RowResult, Sink
 from judgevet.state import state_text
 
 _CHECK_COLUMN = "judgevet_check"
+_VERDICT_COLUMNS = (RESULT_COLUMN, DETAIL_COLUMN, SELECTION_COLUMN)
 
 
 class Line(NamedTuple):
@@ -68,27 +67,41 @@ def write_lines(
         edits.keep(_as_edits(each))
     own, header = dict.fromkeys([*own_columns, _CHECK_COLUMN], ""), dict[str, None]()
     # The header is known only at the end, since JSON rows can differ in their fields.
-    with replacing(path, CSV_EXPORT, edits) as file, tempfile.TemporaryFile() as body:
+    with replacing(path, CSV_EXPORT, edits) as file, tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as body:
+        writer, names, widths = _writer(body), ["id", *own], set()
         while (line := (yield)) is not None:
             if not line.given.keys() <= header.keys():
                 header.update(dict.fromkeys(line.given))
+                names = [*(name for name in header if name not in own), *own]
+                widths.add(len(names))
             cells = {**line.given, **own, **line.ours}
             cells[_CHECK_COLUMN] = "-".join(_checks(cells))
             if edits:
                 edits.keep(_as_edits(line))
-            body.write(encode(cells) + b"\n")
-        names = [*(name for name in header or ["id"] if name not in own), *own]
+            writer.writerow(map(as_text_cell, map(cells.get, names, repeat(""))))
         body.seek(0)
-        _write_table(file, names, map(msgspec.json.decode, body))
+        text = io.TextIOWrapper(file, "utf-8-sig", newline="")  # the byte order mark tells Excel that this is UTF-8
+        _writer(text).writerow(map(as_text_cell, names))
+        if len(widths) > 1:
+            _writer(text).writerows(_widened(row, len(names), len(own)) for row in _reader(body))
+        else:
+            shutil.copyfileobj(body, text)
+        text.detach()
 
 
-def _write_table(file: BinaryIO, names: list[str], rows: Iterable[dict[str, str]]) -> None:
-    """The byte order mark tells Excel that this is UTF-8. Quotes keep a cell whole where ";" is the delimiter."""
-    text = io.TextIOWrapper(file, "utf-8-sig", newline="")
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerow(map(as_text_cell, names))
-    writer.writerows(map(as_text_cell, map(cells.get, names, repeat(""))) for cells in rows)
-    text.detach()
+def _writer(file: IO[str]) -> Any:
+    """Quotes keep a cell whole where ";" is the delimiter."""
+    return csv.writer(file, quoting=csv.QUOTE_ALL)
+
+
+def _reader(lines: Iterable[str], delimiter: str = ",") -> Iterator[list[str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.STATE_BYTES))
+    return csv.reader(lines, delimiter=delimiter)
+
+
+def _widened(row: list[str], width: int, own: int) -> list[str]:
+    """With empty cells for the input's columns that only later rows brought."""
+    return [*row[:-own], *[""] * (width - len(row)), *row[-own:]]
 
 
 def _as_edits(line: Line) -> list[Edit]:
@@ -109,7 +122,7 @@ def _own_cells(result: RowResult, meta: Meta) -> list[str]:
     cells = [result.outcome, result.detail]
     for name in meta.questions:
         cells += _answer_cells(decoded.get(name) or saved_answer(record, name))
-    cells += [label_cell(expected.get(name), question) for name, question in meta.questions.items()]
+    cells += map(label_cell, map(expected.get, meta.questions), meta.questions.values())
     return [*cells, record.selection or ""]
 
 
@@ -126,7 +139,7 @@ def input_cells(row: Row | None, row_id: object) -> dict[str, str]:
 
 def cell_text(cell: object) -> str:
     text = state_text(cell) if isinstance(cell, dict | list) else str(cell)
-    return text.encode(errors="backslashreplace").decode()
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def _answer_cells(answer: Answer | None) -> tuple[str, str]:
@@ -140,36 +153,33 @@ def _answer_cells(answer: Answer | None) -> tuple[str, str]:
 
 
 def label_cell(label: object, question: object) -> str:
+    if label is None:
+        return ""
     if isinstance(label, bool):
         return "yes" if label else "no"
     if isinstance(question, Score) and isinstance(label, int) and 0 <= label < len(question.criteria):
         return state_text(question.criteria[label])
-    return "" if label is None else str(label)
+    return str(label)
 
 
-def _parts(cells: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+def _parts(cells: Mapping[str, str]) -> list[list[tuple[str, str]]]:
     """A row's filled cells: the input with its labels, and the verdict, which a person may have corrected in place.
 
     They are checked apart, so that typing a label does not make the old verdict count as typed too.
     """
-    content, verdict = parts = dict[str, str](), dict[str, str]()
-    for name, cell in cells.items():
-        if cell and (part := _part_of(name)) is not None:
-            parts[part][name] = cell
-    return content, verdict
+    return [[(name, cell) for name in names if (cell := cells[name])] for names in _columns_by_part(tuple(cells))]
 
 
-@lru_cache(1024)
-def _part_of(column: str) -> int | None:
-    if column == _CHECK_COLUMN or column.startswith(PROBABILITY_PREFIX):
-        return None
-    is_verdict = column in (RESULT_COLUMN, DETAIL_COLUMN, SELECTION_COLUMN) or column.startswith(ANSWER_PREFIX)
-    return 1 if is_verdict else 0
+@lru_cache(16)
+def _columns_by_part(columns: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    checked = sorted(name for name in columns if name != _CHECK_COLUMN and not name.startswith(PROBABILITY_PREFIX))
+    verdict = [name for name in checked if name in _VERDICT_COLUMNS or name.startswith(ANSWER_PREFIX)]
+    return [name for name in checked if name not in verdict], verdict
 
 
 def _checks(cells: Mapping[str, str]) -> list[str]:
     """The letter keeps a spreadsheet from taking one for a number."""
-    return [f"c{checksum(sorted(part.items()))}" for part in _parts(cells)]
+    return [f"c{checksum(part)}" for part in _parts(cells)]
 
 
 def _id_of(cells: Mapping[str, str]) -> str:
@@ -178,11 +188,10 @@ def _id_of(cells: Mapping[str, str]) -> str:
 
 def _edits_in(path: Path) -> list[Edit]:
     """A spreadsheet may have saved the file with another delimiter, which the header shows."""
-    csv.field_size_limit(max(csv.field_size_limit(), limits.STATE_BYTES))
     lines = read_lines(path)
     first = next(lines)
     delimiter = re.search(f'{RESULT_COLUMN}"?(.)', first)
-    reader = csv.reader(chain([first], lines), delimiter=delimiter[1] if delimiter else ",")
+    reader = _reader(chain([first], lines), delimiter[1] if delimiter else ",")
     edits = []
     try:
         names = list(map(from_text_cell, next(reader)))

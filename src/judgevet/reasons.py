@@ -6,6 +6,7 @@ LANGUAGE = "language"
 NO_PROSE = "no_prose"
 UNFAMILIAR = "unfamiliar"
 COMPARISON = "comparison"
+CONDITION = "condition"
 PARTS_DISAGREE = "parts_disagree"
 QUESTION_LANGUAGE = "question_language"
 NO_IMAGE = "no_image"
@@ -22,6 +23,8 @@ _WAYS_OUT = {
     UNFAMILIAR: "this is unlike the model's examples; label rows like it, and train again",
     COMPARISON: "the model only checks whether one field of a JSON state supports the sentences of another; ask as in "
     '"Does the context support the answer?", with text in both, or use a stronger provider',
+    CONDITION: 'the source says this only with an "if", "unless", "only" or the like, which the checked text leaves '
+    "out; state the condition, or have a person decide",
     PARTS_DISAGREE: "parts of a long text, or the images and the text, get different answers; judge them apart, or "
     "have a person decide",
     QUESTION_LANGUAGE: "the model follows only English instructions; write them in English, or train a model",

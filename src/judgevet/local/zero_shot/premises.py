@@ -11,6 +11,7 @@ from judgevet.local.zero_shot.claim_limits import tokenized_claims
 from judgevet.local.zero_shot.formulas import Formula, claims_in, in_one_wording
 from judgevet.local.zero_shot.options import SHORTLIST, Option, is_taxonomy
 from judgevet.local.zero_shot.reading import Plan, Reading
+from judgevet.local.zero_shot.stack_traces import without_frames
 from judgevet.questions import Score
 
 _MODEL_TOKENS = 512
@@ -49,6 +50,11 @@ class Tokenized:
         size = room if len(tokens) <= room else min(max(room, 32), _SMALL_WINDOW)
         return [self._framed(window) for window in split_windows(tokens, size)]
 
+    def plain_windows(self, plan: Plan) -> list[Tokens]:
+        """Those of the text without its stack frames. There are none if it has no frames."""
+        plain = without_frames(plan.premise)
+        return [] if plain is None else self.windows(self._tokenize([plain])[0])
+
     def formula_for(self, tokens: Tokens) -> Formula:
         formula = self.reading.formula
         assert formula is not None
@@ -69,6 +75,7 @@ class Tokenized:
         windows = self.windows(tokens)
         if not self.reading.options:
             claims = [self.claims[claim] for claim in set(claims_in(self.formula_for(tokens)))]
+            windows += self.plain_windows(plan)
         else:
             by_option = [
                 [self.claims[claim] for group in self.claims_for(option, tokens) for claim in group]

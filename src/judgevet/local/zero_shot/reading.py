@@ -32,6 +32,7 @@ class Plan:
     """`premise` is the text to weigh claims against, and `read` the part of the state that it comes from.
 
     A `comparison` has `claims` of its own: the sentences of the field that it checks, but for those `skipped`.
+    `beside` is all the text that is not its source.
     """
 
     read: Any
@@ -39,6 +40,7 @@ class Plan:
     comparison: Comparison | None = None
     claims: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    beside: str = ""
     cannot_tell: str | None = None
 
 
@@ -107,10 +109,12 @@ class Reading:
             return Plan(state, "", cannot_tell=reasons.COMPARISON)
         source, checked = fields[comparison.source], fields[comparison.checked]
         read = {comparison.source: source, comparison.checked: checked}
-        claims, skipped = read_checked(checked, {name: text for name, text in fields.items() if name not in read})
+        others = {name: text for name, text in fields.items() if name not in read}
+        claims, skipped = read_checked(checked, others)
         if not claims:
             return Plan(state, "", cannot_tell=reasons.COMPARISON)
-        return Plan(read, source, comparison, claims, skipped)
+        beside = " ".join(text for text in (checked, *others.values()) if source not in text)
+        return Plan(read, source, comparison, claims, skipped, beside)
 
     def _comparison(self, fields: Mapping[str, str]) -> Comparison | None:
         asked = self.instructions.asked

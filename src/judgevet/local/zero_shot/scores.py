@@ -13,6 +13,7 @@ from judgevet.local.engine.models import MINILM, MULTILINGUAL_MINILM, Pretrained
 from judgevet.local.engine.runtime import Floats, encoder, token_count
 from judgevet.local.engine.tokens import Tokens
 from judgevet.local.zero_shot.calibration import calibration_of
+from judgevet.local.zero_shot.conditions import drops_a_condition
 from judgevet.local.zero_shot.formulas import Doubles, Formula, claims_in, evaluate
 from judgevet.local.zero_shot.premises import SHORT_TEXT, Tokenized
 from judgevet.local.zero_shot.reading import Plan
@@ -95,7 +96,7 @@ class _Scorer:
             return self._compare(plan, tokens)
         windows = self._asked.windows(tokens)
         if not self._reading.options:
-            return self._noul(self._asked.formula_for(tokens), windows)
+            return self._noul(self._asked.formula_for(tokens), windows, self._asked.plain_windows(plan))
         options = tuple(option.text for option in self._reading.options)
         return self._options(tokens, windows, self._meanings.likeness(plan.premise, len(windows), options))
 
@@ -107,14 +108,27 @@ class _Scorer:
         means = _mean_entailed(self._model, _frozen(asked.unrelated), _frozen(asked.claims.values()))
         return dict(zip(asked.claims, means - self._constants.usual_when_unrelated, strict=True))
 
-    def _noul(self, formula: Formula, windows: list[Tokens]) -> _Weighing:
+    def _noul(self, formula: Formula, windows: list[Tokens], plain_windows: list[Tokens]) -> _Weighing:
+        """A claim that the model finds only in a stack trace's frames may or may not be there."""
+        slope = self._constants.noul_slope
+        support = yield from self._support(formula, windows)
+        whole = slope * evaluate(formula, support)
+        if not plain_windows:
+            return _yes_or_no(whole)
+        in_prose = yield from self._support(formula, plain_windows)
+        capped = {claim: np.minimum(row, in_prose[claim].max()) for claim, row in support.items()}
+        plain = slope * evaluate(formula, capped)
+        if (whole * plain < 0).any():
+            return _unable(reasons.NO_PROSE)
+        return _yes_or_no(np.where(np.abs(plain) < np.abs(whole), plain, whole))
+
+    def _support(self, formula: Formula, windows: list[Tokens]) -> Generator[list[Pair], Doubles, dict[str, Doubles]]:
         constants, claims = self._constants, list(dict.fromkeys(claims_in(formula)))
         entailed = yield [(window, self._asked.claims[claim]) for claim in claims for window in windows]
-        support = {
+        return {
             claim: row - constants.noul_doubt * max(0, self._leanings[claim]) - constants.even_odds
             for claim, row in zip(claims, entailed.reshape(len(claims), -1), strict=True)
         }
-        return _yes_or_no(constants.noul_slope * evaluate(formula, support))
 
     def _compare(self, plan: Plan, tokens: Tokens) -> _Weighing:
         """Each sentence needs the support of some window of the source."""
@@ -124,10 +138,12 @@ class _Scorer:
             entailed = yield [(window, claim) for claim in claims for window in windows]
             weakest.append(entailed.reshape(len(claims), -1).max(axis=1).min())
         support = self._constants.comparison_slope * (np.mean(weakest, keepdims=True) - self._constants.comparison_even)
+        if support[0] > 0 and drops_a_condition(plan.claims, plan.premise, plan.beside):
+            return _unable(reasons.CONDITION)
         if plan.comparison.relation == "contradicts":
             # What is supported is not contradicted. What is not may be contradicted, or just be about something else.
             if support[0] < 0:
-                return Scores(np.zeros((1, 2)), cannot_tell=reasons.COMPARISON)
+                return _unable(reasons.COMPARISON)
             support = -support
         return _yes_or_no(-support if plan.comparison.denied else support)
 
@@ -188,6 +204,10 @@ class _Scorer:
 
 def _yes_or_no(log_odds: Doubles) -> Scores:
     return Scores(np.stack([np.zeros(len(log_odds)), log_odds], axis=1))
+
+
+def _unable(reason: str) -> Scores:
+    return Scores(np.zeros((1, 2)), cannot_tell=reason)
 
 
 def _entailed(model: Pretrained, pairs: Sequence[Sequence[Tokens]]) -> Doubles:

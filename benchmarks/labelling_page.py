@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import sync_playwright
 
-from benchmarks.harness import JUDGEVET, save
+from benchmarks.harness import JUDGEVET, resident_megabytes, save
 from benchmarks.local_tasks import Task
 
 PRESSES, PAUSE_MS = 400, 80
@@ -48,7 +48,8 @@ def report(task: Task, scratch: Path, count: int) -> None:
                 page.keyboard.press("Enter")
                 page.wait_for_timeout(PAUSE_MS)
             delays = page.evaluate("delays")
+            peak = resident_megabytes(server.pid, "VmHWM")
             server.terminate()
-    print(f"\nWith {count:,} rows, the first shows after {first:.1f} s.")
+    print(f"\nWith {count:,} rows, the first shows after {first:.1f} s. Peak memory: {peak:,.0f} MB.")
     usual, slow = np.quantile(delays, [0.5, 0.99])
     print(f"From a key to the next row, {len(delays)} times: median {usual:.0f} ms, 99th percentile {slow:.0f} ms.")

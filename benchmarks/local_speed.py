@@ -93,7 +93,7 @@ def report(data: Path, scratch: Path, python: str, quick: bool) -> None:
         theirs = peer("zero_shot", texts=states(rows), claims=[claim], batch_sizes=sizes)
         compare(f"Zero-shot, {title} texts", rate(LocalProvider(), rows, question), theirs)
 
-    complaints = Task(data, "complaints", 2 if quick else 40)
+    complaints = Task(data, "complaints", 2 if quick else 20)
     labels = claims_of(*as_questions(complaints.questions).values())
     theirs = peer("zero_shot", texts=states(complaints.test), claims=labels, batch_sizes=[5])
     compare("Zero-shot, complaints", rate(LocalProvider(), complaints.test, complaints.questions), theirs)

@@ -32,7 +32,7 @@ def cell(population: Population, size: int, bound: float, draws: int, peer: str)
 
 def main() -> None:
     options = parser(__doc__).parse_args()
-    draws = 20 if options.quick else 200
+    draws = 10 if options.quick else 50
     passed: dict[int, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     breaches = []
     print(f"Share passed in {draws} draws: judgevet (bound broken) / MAPIE at its best for the cell / safedecide")

@@ -64,7 +64,7 @@ def opened(data: bytes, side: int) -> "Image":
     except Image.DecompressionBombError:
         limit = f"{limits.IMAGE_PIXELS // 10**6} megapixels"
         raise InputError(f"is over the limit of {limit}; save it at a smaller size", kind=ErrorKind.TOO_LONG) from None
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # Pillow's decoders raise errors of many kinds.
         raise InputError("is cut short or damaged; copy it again") from error

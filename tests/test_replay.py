@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from scipy.stats import binomtest
 
-from judgevet.batch import replay
+from judgevet.batch import Export, replay
 from judgevet.policy_json import policy_from_json
 from judgevet.records.summary import Share
 from tests.support import (
@@ -206,3 +206,14 @@ def test_junit_and_github_keep_users_text_as_text(folder):
         "error title=No verdict (judgevet could not judge this)",
         "error file=a%2Cb.md,title=Policy not met",
     ]
+
+
+def test_a_csv_export_has_the_fields_that_only_later_rows_bring(folder):
+    rows = [{"state": "=one\r\ntwo"}, {"state": "three", "shop": "Leeds"}, {"state": "four", "desk": "7"}]
+    records = [{"model": "m", "answers": {"clear": {"type": "noul", "noul": 0.9}}}] * 3
+    policy = policy_from_json({"rules": [{"question": "clear", "pass": {"noul": {"min": 0.5}}}]})
+    for _ in range(2):  # the second export replaces the first, which nobody has edited
+        replay(records, policy, questions={"clear": QUESTIONS["clear"]}, rows=rows, exports=[Export("out.csv")])
+    with open("out.csv", encoding="utf-8-sig", newline="") as file:
+        cells = [(row["state"], row["shop"], row["desk"], row["judgevet_result"]) for row in csv.DictReader(file)]
+    assert cells == [("'=one\r\ntwo", "", "", "pass"), ("three", "Leeds", "", "pass"), ("four", "", "7", "pass")]

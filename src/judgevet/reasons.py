@@ -19,12 +19,13 @@ NO_ANSWER = "no_answer"
 _WAYS_OUT = {
     LANGUAGE: "the model does not read this language; choose the local model 'multilingual', which reads 50, or "
     "translate the text",
-    NO_PROSE: "the model reads prose, not commands, code or data; train it on such rows, or use a stronger provider",
+    NO_PROSE: "the model reads prose, not commands, code, stack traces or data; train it on such rows, or use a "
+    "stronger provider",
     UNFAMILIAR: "this is unlike the model's examples; label rows like it, and train again",
     COMPARISON: "the model only checks whether one field of a JSON state supports the sentences of another; ask as in "
     '"Does the context support the answer?", with text in both, or use a stronger provider',
-    CONDITION: 'the source says this only with an "if", "unless", "only" or the like, which the checked text leaves '
-    "out; state the condition, or have a person decide",
+    CONDITION: "the source has a condition or a limit that the checked text leaves out; state it, or have a person "
+    "decide",
     PARTS_DISAGREE: "parts of a long text, or the images and the text, get different answers; judge them apart, or "
     "have a person decide",
     QUESTION_LANGUAGE: "the model follows only English instructions; write them in English, or train a model",

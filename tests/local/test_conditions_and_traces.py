@@ -28,6 +28,12 @@ def asked(question, body):
     ("fact", "dropped", "kept"),
     [
         ("Returns are free if the item is unused.", "Returns are free.", "Unused items can be returned for free."),
+        ("Parking is free for hotel guests.", "Parking is free.", "Hotel guests park for free."),
+        (
+            "Hats can be returned. This does not apply to wigs.",
+            "Hats can be returned.",
+            "You can return hats, not wigs.",
+        ),
         ("Pets are allowed only in ground-floor rooms.", "Pets are allowed.", "Pets are allowed on the ground floor."),
         ("If you book before May, breakfast is included.", "Breakfast is included.", "Book before May for breakfast."),
         (

@@ -24,7 +24,7 @@ _WAYS_OUT = {
     UNFAMILIAR: "this is unlike the model's examples; label rows like it, and train again",
     COMPARISON: "the model only checks whether one field of a JSON state supports the sentences of another; ask as in "
     '"Does the context support the answer?", with text in both, or use a stronger provider',
-    CONDITION: "the source has a condition or a limit that the checked text leaves out; state it, or have a person "
+    CONDITION: "the source seems to set a condition or a limit that the reply leaves out; state it, or have a person "
     "decide",
     PARTS_DISAGREE: "parts of a long text, or the images and the text, get different answers; judge them apart, or "
     "have a person decide",

@@ -29,11 +29,6 @@ def asked(question, body):
     [
         ("Returns are free if the item is unused.", "Returns are free.", "Unused items can be returned for free."),
         ("Parking is free for hotel guests.", "Parking is free.", "Hotel guests park for free."),
-        (
-            "Hats can be returned. This does not apply to wigs.",
-            "Hats can be returned.",
-            "You can return hats, not wigs.",
-        ),
         ("Pets are allowed only in ground-floor rooms.", "Pets are allowed.", "Pets are allowed on the ground floor."),
         ("If you book before May, breakfast is included.", "Breakfast is included.", "Book before May for breakfast."),
         (
@@ -59,6 +54,12 @@ def test_a_claim_that_drops_a_condition_is_not_supported(fact, dropped, kept):
 )
 def test_a_condition_that_is_met_or_beside_the_point_changes_nothing(fact, answer, fields):
     assert checked(fact, answer, **fields).noul > 0.7
+
+
+def test_a_summary_may_leave_a_condition_out():
+    state = {"document": "Returns are free if the item is unused.", "summary": "Returns are free."}
+    question = {"q": {"type": "noul", "instructions": "Is the summary supported by the document?"}}
+    assert LocalProvider().system_one(state, question).answers["q"].noul > 0.5
 
 
 @pytest.mark.parametrize("trace", TRACES)

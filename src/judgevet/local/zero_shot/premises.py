@@ -8,6 +8,7 @@ from judgevet.local.engine.runtime import token_count
 from judgevet.local.engine.tokens import Tokenize, Tokens
 from judgevet.local.windows import split_windows
 from judgevet.local.zero_shot.claim_limits import tokenized_claims
+from judgevet.local.zero_shot.conditions import is_reply, probes_of
 from judgevet.local.zero_shot.formulas import Formula, claims_in, in_one_wording
 from judgevet.local.zero_shot.options import SHORTLIST, Option, is_taxonomy
 from judgevet.local.zero_shot.reading import Plan, Reading
@@ -21,6 +22,8 @@ _PAIR_TOKENS = _MODEL_TOKENS - 1
 _SMALL_WINDOW = 128
 # A sentence to check that is longer than this is weighed in parts.
 _CHECKED_TOKENS = 128
+# Conditions are looked for in this much of a claim's passage.
+_PASSAGE_TOKENS = 256
 # How many labels a window of a long text is weighed against, at most.
 _LONG_SHORTLIST = 4
 SHORT_TEXT = 64
@@ -71,7 +74,11 @@ class Tokenized:
     def work(self, plan: Plan, tokens: Tokens) -> int:
         """The most tokens that the model may read for the plan."""
         if plan.comparison is not None:
-            return sum(pair_tokens(*each) for each in self.checks(plan, tokens))
+            checks = self.checks(plan, tokens)
+            probing = (
+                pair_tokens([tokens[:_PASSAGE_TOKENS]], checks[0].claims) if is_reply(plan.comparison.checked) else 0
+            )
+            return sum(pair_tokens(*each) for each in checks) + 2 * probing
         windows = self.windows(tokens)
         if not self.reading.options:
             claims = [self.claims[claim] for claim in set(claims_in(self.formula_for(tokens)))]
@@ -95,6 +102,17 @@ class Tokenized:
         if plan.comparison.relation == "same":
             checks.append(_check(self._tokenize([" ".join(plan.claims)])[0], [tokens]))
         return checks
+
+    def probes(self, plan: Plan) -> list[tuple[Tokens, Tokens]]:
+        """In twos: a passage with a claim's hedged wording, and with its universal one."""
+        assert plan.comparison is not None
+        found = probes_of(plan.claims, plan.premise, plan.beside) if is_reply(plan.comparison.checked) else ()
+        return [
+            (passage[:_PASSAGE_TOKENS], wording)
+            for passage, *wordings in (self._tokenize(list(probe)) for probe in found)
+            if max(map(len, wordings)) <= _CHECKED_TOKENS
+            for wording in wordings
+        ]
 
     def _framed(self, tokens: Tokens) -> Tokens:
         return self._opening + tokens + self._closing

@@ -13,7 +13,7 @@ from judgevet.local.engine.models import MINILM, MULTILINGUAL_MINILM, Pretrained
 from judgevet.local.engine.runtime import Floats, encoder, token_count
 from judgevet.local.engine.tokens import Tokens
 from judgevet.local.zero_shot.calibration import calibration_of
-from judgevet.local.zero_shot.conditions import drops_a_condition
+from judgevet.local.zero_shot.conditions import CONDITIONAL
 from judgevet.local.zero_shot.formulas import Doubles, Formula, claims_in, evaluate
 from judgevet.local.zero_shot.premises import SHORT_TEXT, Tokenized
 from judgevet.local.zero_shot.reading import Plan
@@ -138,8 +138,10 @@ class _Scorer:
             entailed = yield [(window, claim) for claim in claims for window in windows]
             weakest.append(entailed.reshape(len(claims), -1).max(axis=1).min())
         support = self._constants.comparison_slope * (np.mean(weakest, keepdims=True) - self._constants.comparison_even)
-        if support[0] > 0 and drops_a_condition(plan.claims, plan.premise, plan.beside):
-            return _unable(reasons.CONDITION)
+        if support[0] > 0 and self._model.languages == ("en",):  # the probes are in English
+            entailed = yield self._asked.probes(plan)
+            if (entailed[::2] - entailed[1::2] > CONDITIONAL).any():
+                return _unable(reasons.CONDITION)
         if plan.comparison.relation == "contradicts":
             # What is supported is not contradicted. What is not may be contradicted, or just be about something else.
             if support[0] < 0:

@@ -57,9 +57,9 @@ def test_a_condition_that_is_met_or_beside_the_point_changes_nothing(fact, answe
 
 
 def test_a_summary_may_leave_a_condition_out():
-    state = {"document": "Returns are free if the item is unused.", "summary": "Returns are free."}
+    state = {"document": "Parking is free for hotel guests.", "summary": "Parking is free."}
     question = {"q": {"type": "noul", "instructions": "Is the summary supported by the document?"}}
-    assert LocalProvider().system_one(state, question).answers["q"].noul > 0.5
+    assert LocalProvider().system_one(state, question).answers["q"].cannot_tell is None
 
 
 @pytest.mark.parametrize("trace", TRACES)

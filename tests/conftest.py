@@ -8,6 +8,9 @@ from tests.support import NOUL, Service, floor, write
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
 
+# Some fixtures call the hub's client themselves, and it overflows on a timeout of years.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "600"
+
 OURS = (
     "JEV_API__",
     "TYPESAFE_",

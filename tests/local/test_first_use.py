@@ -88,6 +88,10 @@ def assert_verdict(done):
     assert json.loads(done.stdout)["answers"]["desk"]["choice"] == "A"
 
 
+def test_a_timeout_of_years_is_no_error(hub):
+    assert_verdict(judgevet(*ARGUMENTS, env={"HF_HUB_ETAG_TIMEOUT": "1500000000"}))
+
+
 def test_two_first_runs_share_one_download_and_later_runs_need_nothing(hub, folder):
     with ThreadPoolExecutor(2) as pool:
         for done in pool.map(lambda _: judgevet(*ARGUMENTS), range(2)):

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import huggingface_hub
+from huggingface_hub import constants as hub_constants
 from huggingface_hub import errors as hub_errors
 from huggingface_hub.utils import logging as hub_logging
 from tqdm import tqdm  # type: ignore[import-untyped]
@@ -16,6 +17,9 @@ from tqdm import tqdm  # type: ignore[import-untyped]
 from judgevet.errors import ConfigurationError, ProviderUnavailableError
 from judgevet.local.engine.models import CACHE_VARIABLE, CONFIG_FILE, File, Pretrained
 from judgevet.providers.environment import setting
+
+# Some set this to years, to mean no limit. The hub's HTTP client overflows on more than 24 days.
+hub_constants.HF_HUB_ETAG_TIMEOUT = min(hub_constants.HF_HUB_ETAG_TIMEOUT, 86_400)
 
 
 class _TerminalBar(tqdm):  # type: ignore[misc]
@@ -95,7 +99,7 @@ def _download(repository: str, revision: str, name: str, scratch: Path) -> Path 
 
 def _look_up(repository: str, revision: str | None, name: str) -> huggingface_hub.HfFileMetadata:
     url = huggingface_hub.hf_hub_url(repository, name, revision=revision)
-    return huggingface_hub.get_hf_file_metadata(url, token=_token())
+    return huggingface_hub.get_hf_file_metadata(url, token=_token(), timeout=hub_constants.HF_HUB_ETAG_TIMEOUT)
 
 
 def _token() -> str | bool:

@@ -15,6 +15,7 @@
   entry: judgevet-hook --provider local
   args: [--questions-file, questions.json, --policy, policy.json, --]
   language: python
+  language_version: python3.14  # ONNX Runtime has no build for 3.15 yet
   additional_dependencies: [".[local]"]
   types: []
   exclude_types: *not-text

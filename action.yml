@@ -50,7 +50,7 @@ runs:
     - id: python
       uses: actions/setup-python@v7
       with:
-        python-version: "3.12"
+        python-version: "3.14"
         update-environment: false
     - id: gate
       shell: bash

@@ -27,7 +27,7 @@ class Answers(NamedTuple):
     chances: Any
 
     @classmethod
-    def read(cls, path: Path) -> "Answers":
+    def read(cls, path: Path) -> Answers:
         records = read_rows(path)
         answers = [answer for record in records for answer in record["answers"].values()]
         chances = [-1 if each.get("cannot_tell") else each["probabilities"][each["choice"]] for each in answers]

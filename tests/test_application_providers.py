@@ -129,6 +129,12 @@ def test_third_parties_add_providers(folder, name):
     assert json.loads(done.stdout)["model"] == "mine-v2"
 
 
+def test_a_provider_may_be_annotated_with_a_type_that_it_does_not_import(folder):
+    write("plugin.py", f"{PLUGIN}\ndef make(model: NotImported | None = None):\n    return Mine()\n")
+    done = judgevet(*GATE, "--provider", "plugin:make", "--model", "v2")
+    assert json.loads(done.stdout)["model"] == "mine-v2"
+
+
 def test_a_cache_tells_two_providers_of_one_class_apart(folder):
     write("plugin.py", PLUGIN)
     runs = [

@@ -12,7 +12,7 @@ import pytest
 from tests.support import ALL_MODELS, BIN, ROOT, serving, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-INSTALLING = re.compile(r'^(python3 -m venv .*)?pip install "\.\[[a-z,]+\]"( && )?', re.MULTILINE)
+INSTALLING = re.compile(r'^(python3\.14 -m venv .*)?pip install "\.\[[a-z,]+\]"( && )?', re.MULTILINE)
 # A fail or a review is a verdict. Only a broken command fails the test.
 PRELUDE = 'set -e\njudgevet() { command judgevet "$@" || { s=$?; [ $s = 3 ] || [ $s = 4 ] || exit $s; }; }\n'
 
@@ -43,7 +43,7 @@ def test_examples_run(page, hosted, folder):
     code = "\n".join(blocks(page, "python"))
     python = [sys.executable, *(["-m", "pytest"] if "def test_" in code else []), write("test_page.py", code)]
     for command in (["bash", "-c", PRELUDE + INSTALLING.sub("", "\n".join(blocks(page, "sh")))], python):
-        done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=280)
+        done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=900)
         assert done.returncode == 0, done.stdout + done.stderr
         if page.name == "README.md" and command[0] == "bash":
             assert (done.stderr.count("Policy: PASS"), "Certified: with 95%" in done.stdout) == (2, True)

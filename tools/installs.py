@@ -1,8 +1,8 @@
 """Install outside the checkout, and see each extra do its main job, or name the extra that is missing.
 
-With --wheel-only: the base wheel on this Python. Otherwise each extra alone, on two Pythons, with the newest and the
-lowest allowed dependencies from the wheel, and once from a git URL. Either way, all the extras must resolve beside the
-newest releases of the packages that users install with them.
+With --wheel-only: the base wheel on this Python. Otherwise each extra alone: from the wheel with the newest and the
+lowest allowed dependencies, from a git URL, and on the newest Python. Either way, all the extras must resolve beside
+the newest releases of the packages that users install with them.
 """
 
 import os
@@ -24,6 +24,7 @@ HELLO = (
     '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},'
     '"clientInfo":{"name":"check","version":"1"}}}'
 )
+NEED_ONNX = ("local", "train", "label")  # ONNX Runtime has no build for Python 3.15 yet
 NEIGHBOURS = ("transformers", "sentence-transformers", "langchain-mcp-adapters")
 # This holds the MCP SDK to its older major version, which the tests do not run on.
 LANGCHAIN_AGENT = f"""
@@ -173,8 +174,9 @@ def main() -> None:
         wheel = next(Path(dist).glob("*.whl")).as_uri()
         cases = [(wheel, sys.executable, "", False)]
         if "--wheel-only" not in sys.argv:
-            cases = [*product([wheel], ("3.11", "3.13"), JOBS, (False, True))]
-            cases += product([f"git+{ROOT.as_uri()}"], ["3.13"], JOBS, [False])
+            cases = [*product([wheel], ["3.14"], JOBS, (False, True))]
+            cases += product([f"git+{ROOT.as_uri()}"], ["3.14"], JOBS, [False])
+            cases += product([wheel], ["3.15"], [extra for extra in JOBS if extra not in NEED_ONNX], [False])
         results = [check(*case) for case in cases]
         results += [resolves_beside_neighbours(wheel), serves_langchain(wheel)]
     sys.exit(not all(results))

@@ -158,7 +158,7 @@ def answer_to_json(answer: Answer) -> dict[str, Any]:
 
 
 def expected_level(probabilities: Mapping[int, float]) -> float:
-    return float(sum(map(mul, probabilities, probabilities.values())))
+    return float(sum(map(mul, probabilities, probabilities.values(), strict=True)))
 
 
 def misfit(question: Question, answer: object) -> str | None:

@@ -43,7 +43,7 @@ def _preview_remote(settings: ProviderSettings) -> Preview:
     )
 
 
-def _local(settings: ProviderSettings) -> "LocalProvider":
+def _local(settings: ProviderSettings) -> LocalProvider:
     """Making it loads no model."""
     from judgevet.local import LocalProvider
 

@@ -26,7 +26,7 @@ class ErrorKind(StrEnum):
     retryable: bool
     ends: Reach
 
-    def __new__(cls, name: str, ends: Reach = Reach.RUN, retryable: bool = False) -> "ErrorKind":
+    def __new__(cls, name: str, ends: Reach = Reach.RUN, retryable: bool = False) -> ErrorKind:
         kind = str.__new__(cls, name)
         kind._value_, kind.ends, kind.retryable = name, ends, retryable
         return kind

@@ -16,7 +16,7 @@ class Source(Struct, frozen=True):
     endpoint: str | None = None
     settings: str | None = None
 
-    def matches(self, other: "Source") -> bool:
+    def matches(self, other: Source) -> bool:
         """Whether nothing that both know tells them apart."""
         if None not in (self.provider, other.provider) and self.provider != other.provider:
             return False

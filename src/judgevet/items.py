@@ -21,7 +21,7 @@ class Item(Struct, gc=False):
 
     state: State
     evidence: ImageEvidence | None = None
-    photos: "tuple[Photo, ...]" = ()
+    photos: tuple[Photo, ...] = ()
     _fingerprint: str | None = None
 
     @property
@@ -32,7 +32,7 @@ class Item(Struct, gc=False):
         """Beside images, the state may be blank."""
         (check_state if self.has_images else require_content)(self.state)
 
-    def shown_to(self, questions: Iterable[str]) -> "Item":
+    def shown_to(self, questions: Iterable[str]) -> Item:
         """With a row's photos read from their files, as a provider is given them."""
         if not self.photos:
             return self

@@ -157,7 +157,7 @@ def _texts(value: object) -> Iterator[str]:
 
 def _pair_hashes(words: list[bytes]) -> set[int]:
     """The last word is paired with the end, so that a text of one word has a pair too."""
-    return set(map(crc32, [*words[1:], b"."], map(crc32, words)))
+    return set(map(crc32, [*words[1:], b"."], map(crc32, words), strict=False))
 
 
 def lookup_keys(sketch: Sketch) -> list[int]:

@@ -31,7 +31,7 @@ def media_type_of(data: bytes) -> str:
     raise InputError("is not a PNG, JPEG or WebP picture; convert it to one" if data else "is empty")
 
 
-def opened(data: bytes, side: int) -> "Image":
+def opened(data: bytes, side: int) -> Image:
     """Upright and in RGB, with white behind whatever is transparent. It may be shrunk, to no less than `side`."""
     with needs_extra("images"):
         from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
@@ -64,7 +64,7 @@ def opened(data: bytes, side: int) -> "Image":
     except Image.DecompressionBombError:
         limit = f"{limits.IMAGE_PIXELS // 10**6} megapixels"
         raise InputError(f"is over the limit of {limit}; save it at a smaller size", kind=ErrorKind.TOO_LONG) from None
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # Pillow's decoders raise errors of many kinds.
         raise InputError("is cut short or damaged; copy it again") from error
@@ -87,13 +87,13 @@ def thumbnail(data: bytes, side: int) -> bytes:
     return saved.getvalue()
 
 
-def as_array(looks: Sequence[bytes]) -> "NDArray[np.uint8]":
+def as_array(looks: Sequence[bytes]) -> NDArray[np.uint8]:
     with needs_extra("images"):
         import numpy as np
     return np.frombuffer(b"".join(looks), np.uint8).reshape(len(looks), 3 * LOOK_SIDE**2)
 
 
-def is_copy(look: "NDArray[np.uint8]", others: "NDArray[np.uint8]") -> bool:
+def is_copy(look: NDArray[np.uint8], others: NDArray[np.uint8]) -> bool:
     """Of any of the others. The test is strict, since photos of parts on one rig differ in little."""
     nearby = others[abs(others[:, ::97].astype(int) - look[::97]).max(axis=1) <= _COPY_MOST]
     gaps = abs(nearby.astype("int16") - look)

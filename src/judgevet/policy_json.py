@@ -73,7 +73,7 @@ def _certificate(value: object) -> Certificate | None:
     try:
         check_json(value, "certificate")
         return msgspec.json.decode(encode(value), type=Certificate)
-    except (InputError, msgspec.DecodeError):
+    except InputError, msgspec.DecodeError:
         message = "certificate: is not as tune wrote it; tune again, or remove the certificate"
         raise PolicyDefinitionError(message, kind=ErrorKind.CERTIFICATE) from None
 

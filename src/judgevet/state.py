@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 
@@ -11,7 +11,6 @@ from judgevet.errors import ErrorKind, InputError
 
 State = str | dict[str, Any] | list[Any]
 StateFormat = Literal["text", "json"]
-_State = TypeVar("_State", bound=State)
 
 _raw_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -50,7 +49,7 @@ def check_state(state: object) -> None:
     check_json(state, "state")
 
 
-def require_content(state: _State) -> _State:
+def require_content[Content: State](state: Content) -> Content:
     """Refuse blank text: a verdict on it would hide that the real content never arrived."""
     check_state(state)
     if isinstance(state, str) and (not state or state.isspace()):

@@ -64,7 +64,7 @@ class ClusterPort(ProviderPort):
         self._run = (uuid.uuid4().hex, factory)
         try:
             self._client: Any = Client(address, timeout=_WAIT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise ProviderUnavailableError("`address`: cannot reach a Dask scheduler there") from None
         try:
             self._client.wait_for_workers(1, timeout=_WAIT_SECONDS)
@@ -128,7 +128,7 @@ class ClusterPort(ProviderPort):
             return self._client.submit(partial(function, *self._run, *arguments), pure=False).result()
         except KilledWorker:
             raise JevServiceError("workers kept dying on these rows", kind=ErrorKind.CONNECTION) from None
-        except (CancelledError, ConnectionError):
+        except CancelledError, ConnectionError:
             raise ProviderUnavailableError("`address`: lost the cluster; run the same batch to resume") from None
 
 

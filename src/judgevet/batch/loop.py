@@ -10,18 +10,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from contextvars import ContextVar, copy_context
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-_Result = TypeVar("_Result")
 _Calls = list[tuple[Callable[[], Any], asyncio.Future[Any]]]
 
 _waiting_calls: ContextVar[_Calls] = ContextVar("waiting_calls")
 
 
-async def outside_the_loop(call: Callable[[], _Result]) -> _Result:
+async def outside_the_loop[Result](call: Callable[[], Result]) -> Result:
     """For work under `run_coroutine`."""
     loop = asyncio.get_running_loop()
-    result: asyncio.Future[_Result] = loop.create_future()
+    result: asyncio.Future[Result] = loop.create_future()
     _waiting_calls.get().append((partial(copy_context().run, call), result))
     loop.stop()
     return await result

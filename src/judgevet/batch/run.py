@@ -47,7 +47,7 @@ class BatchRun:
 
     @classmethod
     @contextmanager
-    def of(cls, gate: Gate, output: PathLike, opened_with: Mapping[str, Any] | None = None) -> Iterator["BatchRun"]:
+    def of(cls, gate: Gate, output: PathLike, opened_with: Mapping[str, Any] | None = None) -> Iterator[BatchRun]:
         """`opened_with` is kept with the records: the settings that reach the same model again."""
         with sole_writer(output), closing(Spool(Path(output).parent)) as spool:
             yield cls(spool, gate, output, opened_with or {})

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from judgevet.documents import suggestion
 from judgevet.errors import ErrorKind, InputError
@@ -13,7 +13,6 @@ from judgevet.questions import Choice, Noul, Question, Questions
 from judgevet.state import state_text
 
 Label = bool | str | int
-_Meaning = TypeVar("_Meaning")
 
 _YES_NO: dict[str, Label] = {
     **dict.fromkeys(("yes", "y", "true", "t", "1"), True),
@@ -103,6 +102,6 @@ def _fold(text: str) -> str:
     return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", folded)
 
 
-def _unambiguous(spellings: list[tuple[str, _Meaning]]) -> dict[str, _Meaning]:
+def _unambiguous[Meaning](spellings: list[tuple[str, Meaning]]) -> dict[str, Meaning]:
     uses = Counter(_fold(text) for text, _ in spellings)
     return {_fold(text): meaning for text, meaning in spellings if uses[_fold(text)] == 1}

@@ -46,7 +46,7 @@ class Row(Struct):
     def __repr__(self) -> str:
         return f"Row(id={self.id!r}, expected={self.expected!r}, error={self.error!r})"
 
-    def with_photos(self, folder: PathLike | None) -> "Row":
+    def with_photos(self, folder: PathLike | None) -> Row:
         """Paths are relative to `folder`. A picture that cannot be used is this row's error."""
         if self.images is None or self.item.photos or self.error:
             return self
@@ -61,7 +61,7 @@ class Row(Struct):
             self.fail(error)
         return self
 
-    def fail(self, error: JudgevetError) -> "Row":
+    def fail(self, error: JudgevetError) -> Row:
         self.error, self.kind = f"{self.place}: {error}" if self.place else str(error), error.kind
         return self
 

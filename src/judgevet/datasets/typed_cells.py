@@ -12,7 +12,7 @@ def as_cell(value: Any) -> Any:
         return value
     try:
         plain = _as_json(value)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return NOT_TEXT
     return plain if isinstance(plain, dict | list) else plain_text(plain)
 
@@ -24,7 +24,7 @@ def arrow_cells(column: Any) -> list[Any]:
         column = column.cast(readable, safe=False)
     try:
         return [as_cell(value) for value in column.to_pylist()]
-    except (ValueError, OverflowError, pyarrow.ArrowException):
+    except ValueError, OverflowError, pyarrow.ArrowException:
         if len(column) == 1:
             return [NOT_TEXT]
         return [cell for at in range(len(column)) for cell in arrow_cells(column.slice(at, 1))]

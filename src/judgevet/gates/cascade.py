@@ -29,7 +29,7 @@ class Cascade:
             certificate.check([tier.gate for tier in tiers])
 
     @classmethod
-    def of(cls, gate: Gate) -> "Cascade":
+    def of(cls, gate: Gate) -> Cascade:
         """For rules that are given without a gate folder. Their one tier has no name, so no verdict names it."""
         return cls([Tier("", gate, ProviderSettings(), 0)])
 

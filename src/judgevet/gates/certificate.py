@@ -29,7 +29,7 @@ class CascadeCertificate(Struct, frozen=True, kw_only=True, forbid_unknown_field
     reference: Reference
     checksum: str = ""
 
-    def sealed(self) -> "CascadeCertificate":
+    def sealed(self) -> CascadeCertificate:
         """The checksum does not go by the order of keys, which a formatter of JSON may change."""
         return replace(self, checksum=fingerprint(to_builtins(replace(self, checksum=""), order="sorted")))
 

@@ -9,7 +9,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -22,7 +22,6 @@ from judgevet.labelling.wording import still_applies
 from judgevet.outputs import open_private
 from judgevet.questions import Questions, as_questions
 
-_Value = TypeVar("_Value")
 Labels = Mapping[str, Label]
 
 _SCHEMA = f"""
@@ -76,7 +75,7 @@ class Store:
             self.db.execute("BEGIN IMMEDIATE")
             yield
 
-    def get(self, name: str, shape: type[_Value]) -> _Value | None:
+    def get[Value](self, name: str, shape: type[Value]) -> Value | None:
         found = self.db.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()
         return None if found is None or found[0] == "null" else msgspec.json.decode(found[0], type=shape)
 

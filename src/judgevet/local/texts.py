@@ -49,6 +49,6 @@ class Texts:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def pick(self, rows: Integers) -> "Texts":
+    def pick(self, rows: Integers) -> Texts:
         texts, states = [self.texts[row] for row in rows], [self.states[row] for row in rows]
         return Texts(texts, states, [self.pictures[row] for row in rows])

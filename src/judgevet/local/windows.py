@@ -1,7 +1,7 @@
 """Long states are read in overlapping windows. The user says whether any window or all must say yes."""
 
 from collections.abc import Container, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 from urllib.parse import quote, unquote
 
 from judgevet.errors import ConfigurationError, ErrorKind, ProviderRequestError
@@ -11,19 +11,18 @@ if TYPE_CHECKING:
 
 Rule = Literal["any", "all"]
 Windows = Rule | Mapping[str, Rule] | None
-_Tokens = TypeVar("_Tokens", bound="list[Any] | NDArray[Any]")
 
 _CLEAR_GAP = 0.3
 _FEW_LABELS = 4
 
 
-def split_windows(tokens: _Tokens, size: int) -> list[_Tokens]:
+def split_windows[Cut: list[Any] | NDArray[Any]](tokens: Cut, size: int) -> list[Cut]:
     """The fewest evenly spaced windows of `size` that cover the tokens, each sharing a sixth or more with the next."""
     if len(tokens) <= size:
         return [tokens]
     steps = -(-(len(tokens) - size) // (size - size // 6))
     starts = (step * (len(tokens) - size) // steps for step in range(steps + 1))
-    return [cast("_Tokens", tokens[start : start + size]) for start in starts]
+    return [cast(Cut, tokens[start : start + size]) for start in starts]
 
 
 def word_windows(text: str, words: int) -> list[str]:

@@ -38,7 +38,7 @@ class NoulRule(Struct, frozen=True):
     name: str
     minimum: float | None = None
     maximum: float | None = None
-    review: "NoulRule | None" = None
+    review: NoulRule | None = None
 
     def __post_init__(self) -> None:
         _check_rule(self)
@@ -50,7 +50,7 @@ class ChoiceRule(Struct, frozen=True):
     choice: str | In | NotIn
     min_confidence: float | None = None
     min_probability: float | None = None
-    review: "ChoiceRule | None" = None
+    review: ChoiceRule | None = None
 
     def __post_init__(self) -> None:
         _check_rule(self)
@@ -71,7 +71,7 @@ class ScoreRule(Struct, frozen=True):
     min_confidence: float | None = None
     level: int | None = None
     min_probability: float | None = None
-    review: "ScoreRule | None" = None
+    review: ScoreRule | None = None
 
     def __post_init__(self) -> None:
         _check_rule(self)

@@ -26,7 +26,7 @@ class Guards(Struct, frozen=True):
     max_requests: int | None = None
     max_input_tokens: int | None = None
 
-    def or_from_environment(self) -> "Guards":
+    def or_from_environment(self) -> Guards:
         return replace(
             self,
             audit_log=self.audit_log or setting(f"{PREFIX}AUDIT_PATH"),

@@ -72,7 +72,7 @@ class Provider(Struct, frozen=True, kw_only=True):
     requests_per_state: RequestsPerState = one_request
     load: Callable[[Questions], object] = lambda questions: None
 
-    def with_model(self, model: str | None) -> "Provider":
+    def with_model(self, model: str | None) -> Provider:
         """The same provider, asked for `model` if that is given."""
         return replace(self, identity=replace(self.identity, model=model)) if model else self
 

@@ -7,6 +7,7 @@ that yields one. That is made into a `Registration` here, so nothing else has to
 import inspect
 import os
 import sys
+from annotationlib import Format
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from pkgutil import resolve_name
@@ -121,7 +122,9 @@ def _third_party(name: str, target: Any) -> Registration:
         return Registration(open=lambda *_: nullcontext(target), takes=())
     if not callable(target):
         raise ConfigurationError(f"`provider`: {name} is neither a provider nor a callable that returns one")
-    takes = [setting for setting in _THIRD_PARTY_SETTINGS if setting in inspect.signature(target).parameters]
+    # Its annotations may name types that it imports only for a type checker.
+    parameters = inspect.signature(target, annotation_format=Format.FORWARDREF).parameters
+    takes = [setting for setting in _THIRD_PARTY_SETTINGS if setting in parameters]
 
     def open_port(settings: ProviderSettings, *_: object) -> AbstractContextManager[Any]:
         given = asdict(settings)

@@ -3,14 +3,12 @@
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager, contextmanager
-from typing import TypeVar
 
 from judgevet.errors import ProviderUnavailableError
 from judgevet.providers.contract import AsyncSystemOnePort, SystemOnePort
 
 ProviderFactory = Callable[[], AbstractContextManager[SystemOnePort]]
 AsyncProviderFactory = Callable[[], AbstractAsyncContextManager[AsyncSystemOnePort]]
-_Port = TypeVar("_Port")
 
 
 @contextmanager
@@ -59,7 +57,7 @@ def _require_one(port: object, factory: object) -> None:
         raise ValueError("give exactly one of port and factory")
 
 
-def _usable(port: _Port | None) -> _Port:
+def _usable[Port](port: Port | None) -> Port:
     if port is None or not callable(getattr(port, "system_one", None)):
         raise ProviderUnavailableError("the provider has no system_one method")
     return port

@@ -6,12 +6,10 @@ next step and a call, and is such a generator itself.
 
 from collections.abc import Awaitable, Callable, Generator
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from judgevet.answers import SystemOneResponse
 from judgevet.providers.contract import Call
-
-_Result = TypeVar("_Result")
 
 Steps = Generator[Any, Any, SystemOneResponse]
 Proceed = Callable[[Call], Steps]
@@ -25,7 +23,7 @@ def chain(*layers: Layer, last: Proceed) -> Proceed:
     return last
 
 
-def drive(steps: Generator[Any, Any, _Result], perform: Callable[[Any], Any]) -> _Result:
+def drive[Result](steps: Generator[Any, Any, Result], perform: Callable[[Any], Any]) -> Result:
     try:
         effect = next(steps)
         while True:
@@ -36,11 +34,11 @@ def drive(steps: Generator[Any, Any, _Result], perform: Callable[[Any], Any]) ->
             else:
                 effect = steps.send(outcome)
     except StopIteration as done:
-        result: _Result = done.value
+        result: Result = done.value
         return result
 
 
-async def async_drive(steps: Generator[Any, Any, _Result], perform: Callable[[Any], Awaitable[Any]]) -> _Result:
+async def async_drive[Result](steps: Generator[Any, Any, Result], perform: Callable[[Any], Awaitable[Any]]) -> Result:
     try:
         effect = next(steps)
         while True:
@@ -51,5 +49,5 @@ async def async_drive(steps: Generator[Any, Any, _Result], perform: Callable[[An
             else:
                 effect = steps.send(outcome)
     except StopIteration as done:
-        result: _Result = done.value
+        result: Result = done.value
         return result

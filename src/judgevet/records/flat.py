@@ -15,7 +15,7 @@ decode_answer = msgspec.json.Decoder(Answer).decode
 def saved_answer(record: Record, question: str) -> Answer | None:
     try:
         answer: Answer = decode_answer((record.answers or {}).get(question, b""))
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return None
     return answer
 

@@ -70,7 +70,7 @@ def edits_in_records(path: Path) -> list[Edit]:
             content = line.strip(_AROUND_A_RECORD)
             try:
                 record = _decode_as_written(content)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 is_torn = not line.endswith(b"\n") and not content.endswith(b"}")  # by a crash
                 if content and not is_torn:
                     edits.append(("", "", repr(content)))
@@ -122,7 +122,7 @@ def read_meta(records: PathLike) -> Meta | None:
             raise InputError("these records were written by a later release; upgrade judgevet")
         try:
             return msgspec.convert(document, Meta)
-        except (msgspec.ValidationError, UnicodeError):
+        except msgspec.ValidationError, UnicodeError:
             raise InputError("this file is not judgevet's, or is damaged; move it away") from None
 
 

@@ -168,7 +168,7 @@ class Journal:
         try:
             record = decode_record(line)
             key = int(record.state_fingerprint or "0", 16)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             record = Record()
         if record.questions_fingerprint is None:
             raise OutputError(f"{self._name} exists, and its line {number} is not a record of judgevet's; {_ELSEWHERE}")

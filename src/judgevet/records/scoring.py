@@ -135,7 +135,7 @@ class RowResult(Struct, gc=False):
 
 
 # Is sent each result, and then None.
-Sink = Generator[None, RowResult | None, None]
+Sink = Generator[None, RowResult | None]
 
 
 class Scorer:

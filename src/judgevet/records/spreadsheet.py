@@ -55,9 +55,7 @@ def write_csv(path: PathLike, meta: Meta) -> Sink:
         next(table, None)
 
 
-def write_lines(
-    path: PathLike, own_columns: list[str], saved: Iterable[Line] = ()
-) -> Generator[None, Line | None, None]:
+def write_lines(path: PathLike, own_columns: list[str], saved: Iterable[Line] = ()) -> Generator[None, Line | None]:
     """It is sent each line, and then None. `own_columns` come last, and must have the result's.
 
     What was typed into an earlier file has to be in the new one, or among the lines that are `saved` elsewhere.
@@ -122,7 +120,7 @@ def _own_cells(result: RowResult, meta: Meta) -> list[str]:
     cells = [result.outcome, result.detail]
     for name in meta.questions:
         cells += _answer_cells(decoded.get(name) or saved_answer(record, name))
-    cells += map(label_cell, map(expected.get, meta.questions), meta.questions.values())
+    cells += map(label_cell, map(expected.get, meta.questions), meta.questions.values(), strict=True)
     return [*cells, record.selection or ""]
 
 

@@ -30,7 +30,7 @@ def read_error(body: bytes, state: State) -> ErrorBody:
         document = json.loads(body[:_READ_BYTES])
         sentences = list(dict.fromkeys(_sentences(document)))
         codes = set(_codes(document))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return ErrorBody(is_page=body.lstrip().startswith(b"<"))
     explanation = "; ".join(sentences)
     # A gateway may quote the service's whole body in its message. But so may an echo quote the state.

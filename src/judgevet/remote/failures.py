@@ -109,7 +109,7 @@ def retry_after(header: Callable[[str], str | None]) -> float | None:
         try:
             date = parsedate_tz(text)
             seconds = mktime_tz(date) - time.time() if date else float(text) * unit
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             continue
         if seconds >= 0:
             return seconds

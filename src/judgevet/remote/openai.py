@@ -43,7 +43,7 @@ def _answers(sent: Any, questions: Questions) -> dict[str, Any]:
         paired = list(zip(questions, sent, strict=True))
         if all(answer.get("name") in (name, None) for name, answer in paired):
             return {name: _answer(answer, questions[name]) for name, answer in paired}
-    except (AttributeError, KeyError, TypeError, ValueError):
+    except AttributeError, KeyError, TypeError, ValueError:
         pass
     raise JevResponseError("the reply does not hold one well-formed answer to each question, so there is no verdict")
 

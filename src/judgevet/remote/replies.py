@@ -28,7 +28,7 @@ def json_object(body: bytes) -> dict[str, Any]:
         reply = _decoder.decode(body.decode("utf-8-sig"))
         if b"\\u" in body:
             encode(reply)  # an escape can spell half a character, which nothing could write out again
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise JevResponseError("the reply is not JSON; check the base URL") from None
     return reply if isinstance(reply, dict) else {}
 

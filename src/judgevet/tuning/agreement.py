@@ -40,7 +40,7 @@ def agreeing_rules(rows: TieredRows, bound: float, risk: float) -> Found:
     # For each way to settle a row, the highest floor that does so, and whether the last tier would end otherwise.
     # A row fails once its trust for a review is under 1 - floor.
     floors = np.array([*(each.trust for each in passing), *(1 - each.trust for each in reviewing)])
-    passes_otherwise = [list(map(_ends_otherwise, results, last)) for results in early]
+    passes_otherwise = [list(map(_ends_otherwise, results, last, strict=True)) for results in early]
     does_not_fail = [other is None or other.outcome != "fail" for other in last]
     differs_from = np.where([*passes_otherwise, *[does_not_fail] * len(early)], floors, 0).max(axis=0).clip(0)
     sureness = floors.max(axis=0)

@@ -37,7 +37,7 @@ class Curve(Struct, frozen=True):
     bad: Floats
 
     @classmethod
-    def of(cls, trust: Floats, wrong: Flags, weights: Floats) -> "Curve":
+    def of(cls, trust: Floats, wrong: Flags, weights: Floats) -> Curve:
         """Tied rows stay together. A trust of minus infinity marks a row that no cut keeps."""
         order = np.argsort(-trust)[: np.isfinite(trust).sum()]
         ranked = trust[order]
@@ -52,7 +52,7 @@ class Curve(Struct, frozen=True):
             bad=mistakes.sum(axis=1, keepdims=True),
         )
 
-    def grown(self, factor: float) -> "Curve":
+    def grown(self, factor: float) -> Curve:
         """The curve that `factor` times the labels would likely show.
 
         A thin cut with no mistakes is far from a perfect one, so each cut's error leans to the mean.

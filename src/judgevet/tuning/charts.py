@@ -66,11 +66,11 @@ def reliability(forecasts: list[list[tuple[float, bool]]]) -> str:
         given, came_true = np.array(pairs, dtype=float).reshape(-1, 2).T
         bins = np.minimum(given * _BINS, _BINS - 1).astype(int)
         rows = np.bincount(bins, minlength=_BINS)
-        shown = rows >= min(_LEAST_IN_A_BIN, max(1, rows.max()))
+        shown = rows >= min(_LEAST_IN_A_BIN, max(1, int(rows.max())))
         x, y = (np.bincount(bins, values, _BINS)[shown] / rows[shown] for values in (given, came_true))
         colour = COLOURS[position % len(COLOURS)]
         axes.plot(x, y, color=colour, linewidth=1)
-        axes.scatter(x, y, 12 + 120 * np.sqrt(rows[shown] / max(1, rows.sum())), colour)
+        axes.scatter(x, y, 12 + 120 * np.sqrt(rows[shown] / max(1, int(rows.sum()))), colour)
     axes.set_ylim(-0.04, 1.04)
     return _svg(axes)
 

@@ -33,7 +33,7 @@ def e_value_below(count: ArrayLike, total: ArrayLike, bound: float) -> Floats:
 
 def e_value_above(count: ArrayLike, total: ArrayLike, bound: float) -> Floats:
     """How strongly `count` of `total` shows that the true share is above `bound`."""
-    return _spread_winnings(np.subtract(total, count), total, 1 - bound, _STAKES_ABOVE)
+    return _spread_winnings(np.asarray(total) - np.asarray(count), total, 1 - bound, _STAKES_ABOVE)
 
 
 def winnings(count: ArrayLike, total: ArrayLike, bound: float, rows_to_win: ArrayLike) -> Floats:
@@ -42,13 +42,13 @@ def winnings(count: ArrayLike, total: ArrayLike, bound: float, rows_to_win: Arra
     rows_needed = math.log(WINNING) / growth_rate(guesses, bound)
     guess = np.interp(np.asarray(rows_to_win, float), rows_needed, guesses)
     from_counted = np.multiply(count, np.log(guess / bound))
-    from_the_rest = np.subtract(total, count) * np.log((1 - guess) / (1 - bound))
+    from_the_rest = (np.asarray(total) - np.asarray(count)) * np.log((1 - guess) / (1 - bound))
     return np.asarray(np.exp(np.minimum(from_counted + from_the_rest, _LARGEST_LOG)))
 
 
 def growth_rate(share: ArrayLike, bound: float) -> Floats:
     """What each row adds, on average, to the logarithm of the best bet's winnings, if `share` is the truth."""
-    return np.asarray(rel_entr(share, bound) + rel_entr(np.subtract(1, share), 1 - bound))
+    return np.asarray(rel_entr(share, bound) + rel_entr(1 - np.asarray(share), 1 - bound))
 
 
 def _spread_winnings(count: ArrayLike, total: ArrayLike, bound: float, stakes: dict[int, float]) -> Floats:

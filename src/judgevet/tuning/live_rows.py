@@ -50,7 +50,7 @@ class LiveRows:
         for line in read_lines(source):
             try:
                 entry = decode(line)
-            except (msgspec.DecodeError, RecursionError):  # as the line that is being written now may be
+            except msgspec.DecodeError, RecursionError:  # as the line that is being written now may be
                 self.others += not line.isspace()
                 continue
             if self.traffic.rows % _TIME_EVERY == 0:

@@ -26,7 +26,7 @@ class Ranking:
         self.trusts = [threshold.trust(values) for threshold, values in zip(thresholds, readings, strict=True)]
         self.can_exclude_all = not (self.trust >= 1).any()
 
-    def level(self) -> "Ranking":
+    def level(self) -> Ranking:
         """Put the rules on one scale, without labels.
 
         One floor on the raw probabilities is best where every question is well calibrated, but one timid or boastful
@@ -48,7 +48,7 @@ class Ranking:
                 self.trusts[position] = np.where(np.isfinite(trust), blend, -math.inf)
         return self
 
-    def by_rank(self) -> "Ranking":
+    def by_rank(self) -> Ranking:
         """Keep only each rule's order. A chat model says 0.999 of most rows, and its surest differ in later digits."""
         for position, trust in enumerate(self.trusts):
             ordered = np.sort(trust[np.isfinite(trust)])
@@ -76,7 +76,7 @@ def chances_right(trust: Floats, known: Flags, right: Flags) -> Floats:
     """Each row's `trust`, bent to fit how often the `known` rows are `right`."""
     reachable, odds = np.isfinite(trust), _log_odds(trust)
     slope, shift = _logistic_fit(odds[reachable & known], right[reachable & known])
-    return np.where(reachable, expit(slope * odds + shift), -math.inf)
+    return np.asarray(np.where(reachable, expit(slope * odds + shift), -math.inf))
 
 
 def _logistic_fit(odds: Floats, right: Flags) -> tuple[float, float]:

@@ -4,7 +4,7 @@ import asyncio
 import pickle
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from judgevet import limits
 from judgevet.documents import TOO_DEEP, encode, fields, load_json
@@ -16,8 +16,6 @@ from judgevet.policy_json import policy_from_json, policy_to_json
 from judgevet.providers.contract import Provider
 from judgevet.questions import Question, as_questions
 from judgevet.state import State
-
-_Result = TypeVar("_Result")
 
 SMALL_REQUEST_BYTES = 64 * 1024
 # Python runs one thread at a time, so a second would read nothing sooner, and would take turns from the event loop.
@@ -32,7 +30,7 @@ class GateRequest(NamedTuple):
     evidence: ImageEvidence | None = None
 
 
-async def run_by_size(size: int, step: Callable[[], _Result]) -> _Result:
+async def run_by_size[Result](size: int, step: Callable[[], Result]) -> Result:
     """A step whose time grows with the request. A small request's is done at once, and a large one's on a thread."""
     if size <= SMALL_REQUEST_BYTES:
         return step()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,7 +14,6 @@ from judgevet.files import read_text
 from judgevet.local.engine.models import CONFIG_FILE, FILE_NAME
 
 _Size = Annotated[int, Meta(gt=0)]
-_Shape = TypeVar("_Shape")
 # The path of one of a model's files by its name, or None if it has no such file.
 Find = Callable[[str], Path | None]
 
@@ -151,7 +150,7 @@ def read_pooling(find: Find) -> Pooling:
     )
 
 
-def _read(path: Path, shape: type[_Shape]) -> _Shape:
+def _read[Shape](path: Path, shape: type[Shape]) -> Shape:
     with located("its settings"):
         try:
             return msgspec.json.decode(read_text(path, limits.DEFINITION_BYTES), type=shape)

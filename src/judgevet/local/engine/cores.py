@@ -13,14 +13,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from typing import TypeVar
 
 import loky
 
 from judgevet.providers.cancellation import stop_if_cancelled
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 # One thread for each run, and a run on each core, beats splitting a run across cores. The cap bounds memory.
 CORES: int = min(loky.cpu_count(), 8)
@@ -67,12 +63,12 @@ def request_of(tokens: int) -> Iterator[None]:
         _request_tokens.reset(previous)
 
 
-def map_on_cores(run: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+def map_on_cores[Each, Result](run: Callable[[Each], Result], items: Sequence[Each]) -> list[Result]:
     """Cancellation and Ctrl-C wait only for the runs that have begun."""
     lane = _lanes[bisect_left(_LANE_BOUNDS, _request_tokens.get())]
     context = copy_context()
 
-    def in_turn(item: _Item) -> _Result:
+    def in_turn(item: Each) -> Result:
         with lane:
             context.copy().run(stop_if_cancelled)
             return run(item)

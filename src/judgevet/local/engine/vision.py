@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import tokenizers
@@ -16,13 +16,12 @@ from judgevet.local.engine.runtime import Floats, open_graph, ready_folder
 from judgevet.local.engine.store import loading
 from judgevet.pictures import opened
 
-_Picture = TypeVar("_Picture")
 _CORNER = 0.55
 _END, _PADDING = 1, 0
 _loading = threading.Lock()
 
 
-def picture_vectors(pictures: Sequence[_Picture], read: Callable[[_Picture], bytes]) -> Floats:
+def picture_vectors[Picture](pictures: Sequence[Picture], read: Callable[[Picture], bytes]) -> Floats:
     """Of shape (pictures, 3, width): meaning, then detail. There is only a file for each core in memory."""
     return np.array(map_on_cores(lambda picture: _looked_at(opened(read(picture), 2 * PICTURE_SIDE)), pictures))
 

@@ -71,7 +71,7 @@ class Captions:
     must_match: bool = True
     cannot_tell: str | None = None
 
-    def turned_round(self) -> "Captions":
+    def turned_round(self) -> Captions:
         return replace(self, descriptions=self.descriptions[::-1])
 
     def to_json(self) -> dict[str, Any]:

@@ -134,7 +134,7 @@ def predict(question: Question, recipe: Recipe, weights: Weights, neighbours: Ne
         estimates = weights.prior + sum(weight * (each @ weights.duals) for weight, each in terms_of_kernel)
         for grams in encoded.grams if weights.grams.size else ():
             starts, columns, values = grams.weighed(weights.grams, weights.rarity)
-            for row, part in enumerate(map(slice, starts, starts[1:])):
+            for row, part in enumerate(map(slice, starts[:-1], starts[1:], strict=True)):
                 estimates[row] += values[part] @ weights.gram_weights[columns[part]]
     scores = np.stack(terms(estimates), axis=-1) @ weights.slopes + weights.bias
     if recipe.zero_shot_weight:

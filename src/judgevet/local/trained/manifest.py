@@ -130,7 +130,7 @@ def read_manifest(folder: Path) -> Manifest:
     try:
         if version is not None and version in ((2, FORMAT) if "features" in document else (1,)):
             return msgspec.convert(document, Manifest)
-    except (msgspec.ValidationError, UnicodeError):
+    except msgspec.ValidationError, UnicodeError:
         pass
     raise damaged(MANIFEST_FILE)
 

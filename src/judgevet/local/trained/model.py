@@ -46,7 +46,7 @@ class Trained:
                 if recipe.method != "zero-shot"
             }
             self._seen = SeenStates(arrays)
-        except (OSError, SafetensorError, KeyError):
+        except OSError, SafetensorError, KeyError:
             raise damaged(manifest.arrays_file) from None
         self.recipes, self.window_words, self.features = manifest.questions, manifest.window_words, manifest.features
 

@@ -41,13 +41,13 @@ class Lesson:
         counts = np.bincount(self.outcomes[: self.labelled])
         return self.labelled >= FEWEST_EXAMPLES and int((counts >= 2).sum()) >= 2
 
-    def among(self, texts: Integers) -> "Lesson":
+    def among(self, texts: Integers) -> Lesson:
         """The part of it that is about these texts, which are in order, as if there were no others."""
         kept = np.isin(self.rows, texts)
         rows = np.searchsorted(texts, self.rows[kept])
         return Lesson(self.question, rows, self.outcomes[kept], self.families[kept], int(kept[: self.labelled].sum()))
 
-    def of_all(self, count: int) -> "Lesson":
+    def of_all(self, count: int) -> Lesson:
         """Of all so many texts, each in a family of its own. Its outcomes mean nothing."""
         every = np.arange(count)
         return Lesson(self.question, every, np.zeros(count, np.int64), every, count)

@@ -42,10 +42,10 @@ class Examples:
     def prior(self) -> Floats:
         return (np.bincount(self.outcomes, minlength=self.outcome_count) / len(self.outcomes)).astype(np.float32)
 
-    def even_setting(self, words: float, penalty: float) -> "Setting":
+    def even_setting(self, words: float, penalty: float) -> Setting:
         return Setting((1.0,) * len(self.vectors), (words,) * len(self.grams), penalty)
 
-    def pick(self, rows: Integers) -> "Examples":
+    def pick(self, rows: Integers) -> Examples:
         return replace(
             self,
             vectors=[each[rows] for each in self.vectors],

@@ -15,7 +15,7 @@ _IF_EXCEPTED = -1.5
 
 class Combined(NamedTuple):
     operator: Operator
-    parts: tuple["Formula", ...]
+    parts: tuple[Formula, ...]
 
 
 Formula = str | Combined

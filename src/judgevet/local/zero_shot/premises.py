@@ -95,7 +95,7 @@ class Tokenized:
     def setup_work(self) -> int:
         return pair_tokens(self.unrelated, list(self.claims.values()))
 
-    def checks(self, plan: Plan, tokens: Tokens) -> list["Check"]:
+    def checks(self, plan: Plan, tokens: Tokens) -> list[Check]:
         """A comparison's source against the checked sentences. For "the same", also the other way round."""
         assert plan.comparison is not None
         checks = [_check(tokens, self._tokenize(plan.claims))]

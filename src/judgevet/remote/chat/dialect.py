@@ -145,10 +145,10 @@ class _Asker:
         reply: Body = replies.decoded(body)
         try:
             return replace(self._chat.format.said(reply), request_id=request_id)
-        except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
+        except AttributeError, LookupError, TypeError, ValueError, OverflowError:
             raise JevResponseError("the reply is not a chat model's answer; check the base URL") from None
 
-    def _require_vision(self, call: Call, model: str) -> Generator[Any, Any, None]:
+    def _require_vision(self, call: Call, model: str) -> Generator[Any, Any]:
         if self._chat.describes_models_at and model not in self._seeing:
             request = Request({"model": model}, {}, self._chat.describes_models_at)
             yield from self._send(call, request, _check_vision)

@@ -114,7 +114,7 @@ def _stated(text: str) -> list[tuple[Any, Any]]:
         if "likeliest" in document:
             return [(entry["code"], entry["probability"]) for entry in document["likeliest"]]
         return list(document.items())
-    except (InputError, KeyError, TypeError):
+    except InputError, KeyError, TypeError:
         return []
 
 

@@ -33,7 +33,7 @@ def command_named(name: str) -> Command:
     return command
 
 
-def completer() -> "typer.Typer":
+def completer() -> typer.Typer:
     from judgevet.adapters.inbound.cli.completion import completion_app
 
     return completion_app(command_named(GATE), {name: command_named(name) for name in COMMANDS})

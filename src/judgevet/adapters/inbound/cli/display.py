@@ -54,7 +54,7 @@ def status_line(*, wanted: bool = True) -> Iterator[Callable[[str], None]]:
 
 def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return [indent + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
 
 
 def show_judgment(judgment: Judgment, policy: ValidatedPolicy | None) -> None:

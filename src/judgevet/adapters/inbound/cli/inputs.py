@@ -40,11 +40,11 @@ StateFormatOption = Annotated[
 class InputRows(Iterator["Row"]):
     """Rows that note, as they are read, which columns their states come from."""
 
-    def __init__(self, rows: "Iterator[Row]") -> None:
+    def __init__(self, rows: Iterator[Row]) -> None:
         self._rows = rows
         self._seen: dict[tuple[str, ...], None] = {}
 
-    def __next__(self) -> "Row":
+    def __next__(self) -> Row:
         row = next(self._rows)
         self._seen[row.state_columns] = None
         return row
@@ -90,7 +90,7 @@ class TableOptions:
         """`outputs` are left out of a folder's files, along with what judgevet keeps beside them."""
         return InputRows(self._read(inputs, questions, outputs))
 
-    def _read(self, inputs: Sequence[str], questions: Questions | None, outputs: Sequence[str]) -> "Iterator[Row]":
+    def _read(self, inputs: Sequence[str], questions: Questions | None, outputs: Sequence[str]) -> Iterator[Row]:
         from judgevet.batch import read_files, read_rows
 
         labels = self._labels(questions)

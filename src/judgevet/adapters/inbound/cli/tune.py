@@ -130,7 +130,7 @@ def tune(
     return 0 if result else NOT_MET
 
 
-def _show_cascade(tuning: "CascadeTuning", output: str, as_json: bool) -> int:
+def _show_cascade(tuning: CascadeTuning, output: str, as_json: bool) -> int:
     command = f"judgevet --gate {shlex.quote(output)} --state-file STATE.txt"
     if as_json:
         emit_json(tuning.to_json() | {"gate_command": command if tuning else None}, indent=0)
@@ -140,7 +140,7 @@ def _show_cascade(tuning: "CascadeTuning", output: str, as_json: bool) -> int:
     return 0 if tuning else NOT_MET
 
 
-def _gate_command(result: "Tuning", records: Records, questions_file: str | None, output: str) -> str:
+def _gate_command(result: Tuning, records: Records, questions_file: str | None, output: str) -> str:
     meta = records.meta or Meta(questions={})
     noted = {name: value for name, value in meta.opened_with.items() if value}
     wanted = {
@@ -158,9 +158,7 @@ def _gate_command(result: "Tuning", records: Records, questions_file: str | None
     return printable(shlex.join(words))
 
 
-def _lines(
-    result: "Tuning", loosest: ValidatedPolicy, output: str, report: str | None, command: str | None
-) -> list[str]:
+def _lines(result: Tuning, loosest: ValidatedPolicy, output: str, report: str | None, command: str | None) -> list[str]:
     lines = list(map(in_cli_terms, result.sentences()))
     if result.policy is not None and result.policy.rules == loosest.rules:
         lines.append("The rules needed no change.")

@@ -6,9 +6,9 @@ are dropped to make room. Small bodies do not count at all, so large ones cannot
 """
 
 import asyncio
-import sys
 import zlib
 from collections.abc import AsyncIterator, Callable, Iterator
+from compression import zstd
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -20,11 +20,6 @@ from judgevet import limits
 from judgevet.adapters.inbound.gate_request import SMALL_REQUEST_BYTES, run_by_size
 from judgevet.adapters.inbound.http.refusal import Refusal
 from judgevet.errors import ErrorKind
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 _BODY_SECONDS = 30
 _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
@@ -69,7 +64,7 @@ class Intake:
                 async for chunk in request.stream():
                     content += chunk
                     self._count(body, len(content))
-        except (TimeoutError, ClientDisconnect):
+        except TimeoutError, ClientDisconnect:
             if body.dropped:
                 raise _busy() from None
             raise Refusal(

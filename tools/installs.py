@@ -134,6 +134,8 @@ def check(source: str, python: str, extra: str, lowest: bool) -> bool:
                 done = run(command)
                 if done.returncode != 1 or done.stderr.count("\n") != 1 or f"'{absent}' extra" not in done.stderr:
                     faults.append(f"without {absent}: {done.stderr}")
+                if python == "3.15" and absent in NEED_ONNX and "Python 3.14" not in done.stderr:
+                    faults.append(f"{absent} does not name the Python that it needs: {done.stderr}")
     title = f"{extra or 'base'} from {source.partition(':')[0]} on {python}, {'lowest' if lowest else 'newest'}"
     print("FAILED" if faults else "ok", title, *faults, flush=True)
     return not faults

@@ -6,6 +6,7 @@ backticks, as in `max_error`; the command line shows its own option in that plac
 """
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum, StrEnum
@@ -230,4 +231,6 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         message = f"this needs the '{extra}' extra: run pip install \".[{extra}]\" in judgevet's source folder"
+        if extra in ("local", "train", "label") and sys.version_info >= (3, 15):
+            message += ", in an environment with Python 3.14; ONNX Runtime has no build for this one"
         raise MissingExtraError(message) from error

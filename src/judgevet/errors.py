@@ -232,5 +232,5 @@ def needs_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         message = f"this needs the '{extra}' extra: run pip install \".[{extra}]\" in judgevet's source folder"
         if extra in ("local", "train", "label") and sys.version_info >= (3, 15):
-            message += ", in an environment with Python 3.14; ONNX Runtime has no build for this one"
+            message += ", in a new environment made with Python 3.14; ONNX Runtime has no build for later ones yet"
         raise MissingExtraError(message) from error

@@ -69,10 +69,7 @@ def evaluate_policy(
             message = "the policy is certified for one model; pass model=response.model to evaluate_policy"
             raise PolicyAnswerError(message, kind=ErrorKind.CERTIFICATE)
         policy.check_certificate(None, model)
-    reports: tuple[RuleReport, ...] = ()
-    for checked in policy._validated:
-        reports += (evaluate_rule(checked, answers.get(checked.name)),)
-    return PolicyReport(reports)
+    return PolicyReport(tuple([evaluate_rule(checked, answers.get(checked.name)) for checked in policy._validated]))
 
 
 def evaluate_rule(checked: ValidatedRule, answer: Answer | None, explain: bool = True) -> RuleReport:

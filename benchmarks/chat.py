@@ -119,7 +119,7 @@ def main() -> None:
     banking = Task(options.data, "nlupp-banking", 4 if options.quick else 16)
     with llama_server(options.size) as url:
         print("| Questions | Rows | judgevet, rows/s | instructor, rows/s | Ratio |\n|---|---|---|---|---|")
-        sample = random.Random(0).sample(reviews, 12 if options.quick else 200)
+        sample = random.Random(0).sample(reviews, 12 if options.quick else 600)
         records = side_by_side(url, options.peers, POSITIVE, sample)
         side_by_side(url, options.peers, banking.questions, banking.test)
         print(f"\n| Rows passed | AUC | Distinct values | {' | '.join(f'At {bound:.0%}' for bound in BOUNDS)} |")

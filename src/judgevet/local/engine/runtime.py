@@ -91,7 +91,7 @@ def _open_session(graph: Path, *, unsigned: bool = False) -> onnxruntime.Inferen
 
 
 def _overflows(probe: Path) -> bool:
-    """On x86 without VNNI, kernels for signed weights saturate. Unsigned ones are exact there, but half as fast."""
+    """On x86 without VNNI, kernels for signed weights saturate. Unsigned ones are exact there, but much slower."""
     [sums] = _open_session(probe).run(None, {"ids": np.full((8, 32), 255, np.int32)})
     return bool((sums != 32 * 255 * 127).any())
 
